@@ -1,0 +1,1 @@
+"""Models, the lens, word scoring, studies and results."""

@@ -1,0 +1,1 @@
+"""Word lists, prompts, culture questions and model presets, with their readers."""
