@@ -1,0 +1,109 @@
+"""Finding the header and the rows in a CSV, TSV or xlsx file, as people save them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from thinkin.data.delimited import split_rows
+from thinkin.data.errors import InputError
+from thinkin.data.files import HEADER_SEARCH_ROWS, MAX_ROWS, decode, read_bytes, too_many_rows
+from thinkin.data.workbook import read_sheets
+
+# How much a row looks like the header: 0 for not at all.
+HeaderScore = Callable[[Sequence[str]], int]
+_Rows = Iterable[tuple[int, list[str]]]
+
+
+class Row(NamedTuple):
+    number: int  # as a spreadsheet shows it
+    cells: list[str]  # one for each column, not stripped
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[Row]
+    notes: tuple[str, ...] = ()
+
+
+class _Header(NamedTuple):
+    score: int
+    number: int
+    cells: list[str]
+
+
+def read_table(path: Path, score: HeaderScore, example_header: str) -> Table:
+    """The filled rows under the row that scores best as a header."""
+    content = read_bytes(path)
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{path} is an xls or password-protected workbook. Save it as xlsx.")
+    read = _read_workbook if content.startswith(b"PK\x03\x04") else _read_text
+    table = read(content, path, score)
+    if table is None:
+        raise InputError(f"{path} has no header row. Start it with one like: {example_header}")
+    if not table.rows:
+        raise InputError(f"{path} has nothing under its header. Add at least one row.")
+    return table
+
+
+def _read_workbook(content: bytes, path: Path, score: HeaderScore) -> Table | None:
+    for sheet in read_sheets(content, path):
+        header = _find_header(sheet, score)
+        if header.score:
+            return _table_under(header, sheet, path)
+    return None
+
+
+def _read_text(content: bytes, path: Path, score: HeaderScore) -> Table | None:
+    text, notes = decode(content, path)
+    delimiters = "\t,;" if path.suffix.lower() == ".tsv" else ",;\t"
+    headers = {each: _find_header(split_rows(text, each, path), score) for each in delimiters}
+    delimiter, header = max(headers.items(), key=lambda pair: pair[1].score)
+    if not header.score:
+        return None
+    rows = _checked(split_rows(text, delimiter, path), header, delimiter, path)
+    return _table_under(header, rows, path)._replace(notes=notes)
+
+
+def _find_header(rows: _Rows, score: HeaderScore) -> _Header:
+    best = _Header(0, 0, [])
+    # A wrong delimiter can break the quoting. With the right one, the full read reports it.
+    with suppress(InputError):
+        for number, cells in islice(rows, HEADER_SEARCH_ROWS):
+            points = score([cell.strip() for cell in cells])
+            if points > best.score:
+                best = _Header(points, number, cells)
+    return best
+
+
+def _checked(
+    rows: _Rows, header: _Header, delimiter: str, path: Path
+) -> Iterator[tuple[int, list[str]]]:
+    """Refuse rows that overflow the header, and drop a space that follows every delimiter."""
+    width = len(header.cells)
+    spaced = width > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
+    for number, cells in rows:
+        if number > header.number and "".join(cells[width:]).strip():
+            raise InputError(
+                f"{path}, row {number}: {len(cells)} cells, but the header has {width}. "
+                f"Put quotes around any cell that contains {delimiter!r}."
+            )
+        if spaced:
+            cells[1:] = [cell.removeprefix(" ") for cell in cells[1:]]
+        yield number, cells
+
+
+def _table_under(header: _Header, rows: _Rows, path: Path) -> Table:
+    width = len(header.cells)
+    body: list[Row] = []
+    for number, cells in rows:
+        if number <= header.number or not "".join(cells[:width]).strip():
+            continue
+        # Files that were joined end to end repeat their header.
+        if width > 1 and cells == header.cells:
+            continue
+        if len(body) == MAX_ROWS:
+            raise too_many_rows(path)
+        body.append(Row(number, cells[:width] + [""] * (width - len(cells))))
+    return Table([cell.strip() for cell in header.cells], body)
