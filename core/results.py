@@ -1,0 +1,149 @@
+"""What a lens or a study produces. Field names are the keys of the saved JSON."""
+
+from itertools import combinations
+
+import msgspec
+import numpy as np
+
+Array = np.ndarray
+
+Word = tuple[str, ...]
+"""A word, followed by its synonyms."""
+
+
+class Run(msgspec.Struct, kw_only=True, eq=False):
+    """How a result was made."""
+
+    model: str
+    revision: str | None = None
+    dtype: str = ""
+    quantize: str | None = None
+    device: str = ""
+    seed: int | None = None
+    versions: dict[str, str] = {}
+    layers: Array
+    vocabulary: dict[int, str] = {}
+    """The text of every token id in the result. A byte that is no whole character is `⟨E9⟩`."""
+
+
+class WordScore(msgspec.Struct, kw_only=True, eq=False):
+    text: str
+    synonyms: tuple[str, ...] = ()
+    sequences: list[tuple[int, ...]]
+    logprob: Array
+    """[layer], in nats."""
+    predicted: bool = False
+    """Whether greedy decoding at the last layer spells one of the sequences."""
+
+
+class TokenTrack(msgspec.Struct, eq=False):
+    """One token's standing at each [layer][position]. Rank 1 is the top token."""
+
+    logprob: Array
+    rank: Array
+
+
+class Shift(msgspec.Struct, frozen=True, kw_only=True):
+    """A vector that is added to the residual stream at one layer, at every position."""
+
+    layer: int
+    vector: tuple[float, ...]
+    description: str = ""
+
+
+class Grid(Run, kw_only=True, eq=False):
+    """The lens at every layer and position of one prompt."""
+
+    prompt: str
+    token_ids: list[int]
+    tokens: list[str]
+    offsets: list[int] = []
+    """[position]: where in the prompt each token ends, in characters."""
+    top_ids: Array
+    top_probs: Array
+    """[layer][position][k]"""
+    entropy: Array
+    kl: Array
+    """[layer][position], in bits. `kl` is KL(last layer ‖ this layer)."""
+    next_token: TokenTrack
+    """The prompt's actual next token, so one position fewer than the rest."""
+    pins: dict[int, TokenTrack] = {}
+    words: dict[str, WordScore] = {}
+    overlaps: list[tuple[str, str]] = []
+    languages: dict[str, Array] = {}
+    """Each language's share of the distribution, as [layer][position]."""
+    lens: str = "logit"
+    """`logit`, or the name of a tuned lens."""
+    shift: Shift | None = None
+
+
+class Scores(msgspec.Struct, kw_only=True, eq=False):
+    """The probability of words after each of several prompts."""
+
+    layers: Array
+    token_ids: list[list[int]]
+    words: list[dict[str, WordScore]]
+    entropy: Array
+    """[prompt][layer], at each prompt's last position."""
+
+    @property
+    def logprob(self) -> dict[str, Array]:
+        """[prompt][layer] for each language."""
+        labels = self.words[0] if self.words else ()
+        return {label: np.stack([w[label].logprob for w in self.words]) for label in labels}
+
+
+class Curve(msgspec.Struct, eq=False):
+    """A mean by layer, with its 95% interval."""
+
+    mean: Array
+    low: Array
+    high: Array
+
+
+class StudyItem(msgspec.Struct, kw_only=True, eq=False):
+    row: int
+    prompt: str
+    token_ids: list[int]
+    words: dict[str, WordScore]
+    control: dict[str, WordScore] = {}
+    """Another row's words after the same prompt."""
+    entropy: Array
+    correct: bool
+    overlaps: list[tuple[str, str]] = []
+
+
+class StudyRun(Run, kw_only=True, eq=False):
+    """One task on one model."""
+
+    task: str
+    source: str | None
+    target: str
+    word_list: str = ""
+    shots: int = 0
+    synonyms: bool = False
+    scoring: str = "word"
+    band: str = "gaussian"
+    only_correct: bool = False
+    """Whether the curves leave out the items that the model gets wrong."""
+    items: list[StudyItem]
+    dropped: int = 0
+    """Items left out by first-token scoring."""
+    accuracy: float = 0.0
+    curves: dict[str, Curve]
+    control: dict[str, Curve] = {}
+    entropy: Curve | None = None
+    notes: list[str] = []
+
+
+def find_overlaps(words: dict[str, WordScore]) -> list[tuple[str, str]]:
+    """The pairs of languages of which one has a sequence that starts one of the other's."""
+    return [
+        (first, second)
+        for first, second in combinations(words, 2)
+        if any(
+            a[: len(b)] == b[: len(a)]
+            for a in words[first].sequences
+            for b in words[second].sequences
+        )
+    ]

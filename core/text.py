@@ -1,0 +1,43 @@
+"""Makes tokens, prompts and file names safe and legible to show."""
+
+import unicodedata
+from functools import lru_cache
+
+_SYMBOLS = {"\n": "⏎", "\t": "⇥", "\r": "␍", "\x1b": "␛"}
+_INVISIBLE = {"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp", "Zs"}
+_MARKS = {"Mn", "Mc", "Me"}
+# Fillers and variation selectors print as nothing, or change their neighbour's width.
+_BLANKS = {*"\u115f\u1160\u3164\uffa0\u2800\u034f", *map(chr, range(0xFE00, 0xFE10))}
+
+
+def _visible(character: str) -> str:
+    if character in _SYMBOLS:
+        return _SYMBOLS[character]
+    hidden = unicodedata.category(character) in _INVISIBLE or character in _BLANKS
+    return f"⟨U+{ord(character):04X}⟩" if hidden and character != " " else character
+
+
+def printable(text: str, *, keep_newlines: bool = False) -> str:
+    """The text with control and invisible characters spelled out. Spaces stay."""
+    if keep_newlines:
+        return "\n".join(map(printable, text.split("\n")))
+    return text if text.isascii() and text.isprintable() else "".join(map(_visible, text))
+
+
+@lru_cache(maxsize=1 << 16)
+def token_label(text: str) -> str:
+    """A token as it is drawn: like `printable`, with spaces shown too."""
+    label = printable(text).replace(" ", "␣")
+    if not label:
+        return "∅"
+    # A leading mark would otherwise attach itself to the cell before.
+    return "◌" + label if unicodedata.category(label[0]) in _MARKS else label
+
+
+def layer_label(layer: float) -> str:
+    """`12` is the stream after block 12, and `12a` the stream after that block's attention."""
+    return str(int(layer)) if layer == int(layer) else f"{int(layer) + 1}a"
+
+
+def format_bytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
