@@ -8,7 +8,8 @@ MAX_BYTES = 50_000_000
 MAX_ROWS = 100_000
 HEADER_SEARCH_ROWS = 30
 # What editors and spreadsheets save. A wider choice misreads more short files.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp932", "gb18030", "cp1252"]
+# Without ascii, the library does not settle on valid UTF-8 and can prefer Shift_JIS to it.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp932", "gb18030", "cp1252"]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -26,10 +27,11 @@ def decode(content: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
     """The file's text, and a note if its encoding had to be guessed."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=_ENCODINGS).best()
+    # Prompts can be as odd as they like, so no text is turned away for looking messy.
+    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None or "\0" in str(match):
         raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    if match.encoding.startswith("utf"):
+    if match.encoding.startswith(("ascii", "utf")):
         return str(match), ()
     return str(match), (f"Read as {match.encoding}. If words look wrong, save the file as UTF-8.",)
 

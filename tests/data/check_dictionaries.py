@@ -18,6 +18,11 @@ from thinkin.data.wordlist import builtin_words, contains_word
 Dictionary = dict[str, list[str]]
 OFFSET_DIGITS = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
 VERDICTS = ("word", "synonym", "not listed", "disagrees")
+# FreeDict prints these with no space before the gloss that follows.
+USAGE_NOTE = re.compile(
+    r"Note: (word usually written using kana alone|abbreviation|colloquialism|sensitive"
+    r"|\w+ +language)"
+)
 
 
 def dictd_number(digits: str) -> int:
@@ -32,7 +37,7 @@ def read_freedict(folder: Path, name: str, wanted: set[str]) -> Dictionary:
         if headword in wanted:
             start = dictd_number(offset)
             entry = entries[start : start + dictd_number(length)].decode()
-            glosses[headword] += entry.splitlines()[1:]
+            glosses[headword] += USAGE_NOTE.sub("", entry).splitlines()[1:]
     return glosses
 
 
