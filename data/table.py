@@ -100,8 +100,8 @@ def _table_under(header: _Header, rows: _Rows, path: Path) -> Table:
     for number, cells in rows:
         if number <= header.number or not "".join(cells[:width]).strip():
             continue
-        # Files that were joined end to end repeat their header.
-        if width > 1 and cells == header.cells:
+        # Joined files repeat their header, and a table pasted from a chat ends in a fence.
+        if (width > 1 and cells == header.cells) or cells == ["```"]:
             continue
         if len(body) == MAX_ROWS:
             raise too_many_rows(path)

@@ -83,7 +83,7 @@ def _concept(row: Row, columns: dict[int, Column], cloze_columns: dict[str, int]
 
 def _sentence(cell: str) -> str:
     """The cell on one line, without the label and answer that end a solved cloze line."""
-    line = " ".join(cell.splitlines())
+    line = " ".join(cell.splitlines()).replace("\N{NO-BREAK SPACE}", " ")
     blank = _BLANK.search(line)
     label = _ANSWER_LABEL.search(line, blank.end()) if blank else None
     return (line[: label.start()] if label else line).strip()

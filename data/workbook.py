@@ -28,7 +28,7 @@ def read_sheets(content: bytes, path: Path) -> Iterator[Sheet]:
             if sheet.sheet_state != "visible":
                 continue
             # Some programs record a wrong size, which would cut the table short.
-            sheet.reset_dimensions()  # type: ignore[attr-defined]
+            sheet.reset_dimensions()
             with warnings.catch_warnings(action="ignore"):
                 rows = _filled_rows(sheet.iter_rows(values_only=True), path)
             yield rows

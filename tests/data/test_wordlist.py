@@ -49,6 +49,7 @@ def as_csv(rows: Sequence[Sequence[str]], delimiter: str = ",") -> str:
         ('EN, Ja\nwater, "水" \n', 2),
         ("English,日本語\nwater,水\n", 2),
         (",id,english,JAPANESE\n0,17,water,水\n", 2),
+        ("```csv\nen,ja\nwater,水\n```\n", 3),
         ("en,ja\nen,ja\nwater,水,,\n", 3),
     ],
 )
@@ -99,7 +100,7 @@ def test_workbook(tmp_path: Path) -> None:
 
 
 def test_typed_cloze_sentence_keeps_its_quotes(tmp_path: Path) -> None:
-    words = read(tmp_path, 'en,en_cloze\nice,"__" is cold.\nsun,"""__"" is hot, and far."\n')
+    words = read(tmp_path, 'en,en_cloze\nice,"__" is\xa0cold.\nsun,"""__"" is hot, and far."\n')
     assert [c.cloze["en"] for c in words.concepts] == ['"__" is cold.', '"__" is hot, and far.']
 
 
@@ -184,7 +185,7 @@ def test_limits(tmp_path: Path) -> None:
 @given(
     rows=st.lists(st.tuples(*[st.text("aZé水ア1,;\"'", min_size=1)] * 2), min_size=1, max_size=6),
     delimiter=st.sampled_from(",;\t"),
-    encoding=st.sampled_from(["utf-8-sig", "utf-16"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_any_saved_table_reads_back(
     tmp_path_factory: pytest.TempPathFactory,
