@@ -1,6 +1,7 @@
 """What a lens or a study produces. Field names are the keys of the saved JSON."""
 
 from itertools import combinations
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -24,6 +25,11 @@ class Run(msgspec.Struct, kw_only=True, eq=False):
     layers: Array
     vocabulary: dict[int, str] = {}
     """The text of every token id in the result. A byte that is no whole character is `⟨E9⟩`."""
+
+
+def origin_fields(run: Run, **changes: Any) -> dict[str, Any]:
+    """The keywords with which a new result says that it was made as `run` was."""
+    return {name: getattr(run, name) for name in Run.__struct_fields__} | changes
 
 
 class WordScore(msgspec.Struct, kw_only=True, eq=False):
@@ -59,6 +65,8 @@ class Grid(Run, kw_only=True, eq=False):
     tokens: list[str]
     offsets: list[int] = []
     """[position]: where in the prompt each token ends, in characters."""
+    generated: int = 0
+    """How many of the last tokens continue the prompt that was typed."""
     top_ids: Array
     top_probs: Array
     """[layer][position][k]"""

@@ -38,7 +38,7 @@ def summarise(layers: Array, curves: Mapping[str, Array], target: str | None = N
         for label, row, share in zip(curves, table, shares, strict=True)
     }
     labels = list(curves)
-    if target not in curves:
+    if target is None or target not in curves:
         target = labels[int(table[:, -1].argmax())]
     own = table[labels.index(target)]
     leads = (own >= table.max(axis=0)) & (own >= NOTICEABLE)

@@ -1,0 +1,60 @@
+"""The quantities by which a heatmap can be coloured."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from thinkin.core.palette import ENTROPY_CEILING
+from thinkin.core.results import Array, Grid, TokenTrack
+from thinkin.core.text import token_label
+
+_RANK_DIGITS = 4
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    levels: Callable[[], Array]
+    """[layer][position] on the ramp: 0 is the blue, confident end and 1 the red one."""
+    ends: tuple[str, str]
+    """What the two ends of the ramp stand for."""
+
+
+def measures(grid: Grid) -> dict[str, Measure]:
+    """Every measure that this grid has the data for. The next token's lack the last position."""
+    bits = ("0", f"{ENTROPY_CEILING:g}+ bits")
+    found = {
+        "entropy": Measure("entropy", lambda: grid.entropy / ENTROPY_CEILING, bits),
+        "probability": Measure("top probability", lambda: 1 - grid.top_probs[..., 0], ("1", "0")),
+        "kl": Measure("KL to the last layer", lambda: grid.kl / ENTROPY_CEILING, bits),
+    }
+    found |= _of_token("next", "the next token", grid.next_token)
+    for token, track in grid.pins.items():
+        found |= _of_token(f"pin-{token}", token_label(grid.vocabulary[token]), track)
+    for code, shares in grid.languages.items():
+        found[f"share-{code}"] = _of_share(code, shares)
+    return found
+
+
+def _of_token(key: str, name: str, track: TokenTrack) -> dict[str, Measure]:
+    return {
+        f"{key}-probability": Measure(
+            f"probability of {name}", lambda: 1 - np.exp(track.logprob), ("1", "0")
+        ),
+        f"{key}-rank": Measure(
+            f"rank of {name}",
+            lambda: np.log10(np.maximum(track.rank, 1)) / _RANK_DIGITS,
+            ("1", f"{10**_RANK_DIGITS:,}+"),
+        ),
+    }
+
+
+def _of_share(code: str, shares: Array) -> Measure:
+    return Measure(f"share of {code}", lambda: 1 - shares, ("1", "0"))
+
+
+def settling_row(grid: Grid, position: int) -> int:
+    """The first row from which the top token is already the last layer's, and stays so."""
+    top = grid.top_ids[:, position, 0]
+    return len(top) - int(np.cumprod((top == top[-1])[::-1]).sum())

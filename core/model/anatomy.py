@@ -1,0 +1,207 @@
+"""Finds a model's blocks and its path to the logits by watching it run."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import torch
+from accelerate.utils import align_module_device
+from torch import Tensor, nn
+
+from thinkin.data.errors import InputError
+
+
+class UnsupportedModel(InputError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"This model cannot be read with a logit lens: {reason}. "
+            "Choose a decoder-only causal language model."
+        )
+
+
+@dataclass(frozen=True)
+class Head:
+    """logits = cap · tanh(scale · (project(state) · weightᵀ + bias) / cap)"""
+
+    steps: tuple[nn.Module, ...]
+    """What runs between the last block and the head: a norm, a projection, both or neither."""
+    state_dtype: torch.dtype
+    input_scale: float
+    weight: Tensor
+    bias: Tensor | None
+    scale: float
+    cap: float | None
+
+    def project(self, states: Tensor) -> Tensor:
+        states = states.to(self.state_dtype)
+        for step in self.steps:
+            states = step(states)
+        if self.input_scale != 1:
+            states = states * self.input_scale
+        return states.to(self.weight.device, self.weight.dtype)
+
+    def finish(self, product: Tensor) -> Tensor:
+        """Turn the head's product into float32 logits. May overwrite it."""
+        logits = product.float()
+        if self.cap is None:
+            return logits if self.scale == 1 else logits.mul_(self.scale)
+        capped = logits.mul_(self.scale / self.cap).tanh_()
+        return capped * self.cap if capped.requires_grad else capped.mul_(self.cap)
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    blocks: tuple[nn.Module, ...]
+    head: Head
+    width: int
+    """Of the residual stream."""
+
+
+@dataclass
+class _Call:
+    module: nn.Module
+    input: Tensor | None
+    output: Any
+
+
+def stream_of(value: Any) -> Tensor:
+    """A module's main output, which some families wrap in a tuple."""
+    stream: Tensor = value[0] if isinstance(value, tuple | list) else value
+    return stream
+
+
+def first_input(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return args[0] if args else kwargs.get("hidden_states")
+
+
+@contextmanager
+def _recording(modules: Iterable[nn.Module]) -> Iterator[list[_Call]]:
+    """The modules' calls, in the order in which they end."""
+    calls: list[_Call] = []
+
+    def record(module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
+        # Copies, since a model may go on to change these in place.
+        given, made = (
+            value.clone() if isinstance(value, Tensor) else None
+            for value in (first_input(args, kwargs), stream_of(output))
+        )
+        calls.append(_Call(module, given, made))
+
+    with ExitStack() as hooks:
+        for module in modules:
+            hooks.enter_context(module.register_forward_hook(record, with_kwargs=True))
+        yield calls
+
+
+def discover(network: Any, probe: Tensor) -> Anatomy:
+    """`probe` is one row of token ids."""
+    lists = [module for module in network.modules() if isinstance(module, nn.ModuleList)]
+    output_layer = network.get_output_embeddings()
+    if not lists or not isinstance(output_layer, nn.Linear):
+        raise UnsupportedModel("it has no stack of blocks or no linear head")
+    blocks = tuple(max(lists, key=lambda stack: sum(p.numel() for p in stack.parameters())))
+    inside = {module for block in blocks for module in block.modules()}
+    outside = [
+        module
+        for module in network.modules()
+        if module not in inside and not {output_layer, blocks[-1]} & {*module.modules()}
+    ]
+    with _recording([*blocks, output_layer, *outside]) as calls:
+        vocabulary_size = network(input_ids=probe, use_cache=False).logits.shape[-1]
+    order = [call.module for call in calls]
+    if [module for module in order if module in blocks] != [*blocks] or output_layer not in order:
+        raise UnsupportedModel("it does not run each block once and then its head")
+    last, *tail, head_call = calls[order.index(blocks[-1]) : order.index(output_layer) + 1]
+    if last.output is None or last.output.shape[:-1] != probe.shape or head_call.input is None:
+        raise UnsupportedModel("its blocks do not pass on one vector for each token")
+    nested = {module for call in tail for module in [*call.module.modules()][1:]}
+    tail = [call for call in tail if call.module not in nested]
+    before_head = (tail[-1] if tail else last).output
+    if before_head is None or before_head.shape != head_call.input.shape:
+        raise UnsupportedModel("its path from the last block to the head is not understood")
+
+    # An offloaded weight is an empty shell until it is brought to its device.
+    with align_module_device(output_layer):
+        weight = output_layer.weight.data[:vocabulary_size]
+        bias = None if output_layer.bias is None else output_layer.bias.data[:vocabulary_size]
+    scale, cap = _measure_after_head(network, output_layer, probe)
+    head = Head(
+        steps=tuple(call.module for call in tail),
+        state_dtype=last.output.dtype,
+        input_scale=_least_squares([before_head], head_call.input)[0][0],
+        weight=weight,
+        bias=bias,
+        scale=scale,
+        cap=cap,
+    )
+    return Anatomy(blocks, head, last.output.shape[-1])
+
+
+def _least_squares(parts: list[Tensor], whole: Tensor) -> tuple[list[float], float]:
+    """The factors by which the parts best add up to the whole, and the relative error."""
+    columns = torch.stack([part.cpu().double().flatten() for part in parts], dim=1)
+    target = whole.cpu().double().flatten()
+    factors = torch.linalg.pinv(columns) @ target
+    error = float((columns @ factors - target).norm() / target.norm())
+    resolution = torch.finfo(whole.dtype).eps * 4
+    return [1.0 if abs(f - 1) < resolution else f for f in factors.tolist()], error
+
+
+def _measure_after_head(
+    network: Any, output_layer: nn.Module, probe: Tensor
+) -> tuple[float, float | None]:
+    """Pass a tiny and a huge number off as the head's output: they reveal any scale and cap."""
+    tiny, huge = 2.0**-12, 2.0**20
+
+    def substitute(_: nn.Module, __: Any, output: Tensor) -> Tensor:
+        known = torch.full_like(output, tiny, dtype=torch.float32)
+        known[..., 1] = huge
+        return known
+
+    with output_layer.register_forward_hook(substitute):
+        logits = network(input_ids=probe[:, :1], use_cache=False).logits
+    low, high = logits[0, 0, :2].tolist()
+    scale = low / tiny
+    return scale, None if math.isclose(high / huge, scale, rel_tol=0.1) else high
+
+
+AttentionOutput = tuple[nn.Module, float]
+"""The part of a block whose output is attention's addition to the stream, and its factor."""
+
+
+def find_attention_outputs(
+    blocks: tuple[nn.Module, ...], run: Callable[[], object]
+) -> list[AttentionOutput]:
+    """In each block, the first of the two parts whose outputs add up to the block's change."""
+    with _recording([*blocks, *(part for block in blocks for part in block.children())]) as calls:
+        run()
+    found = []
+    for block in blocks:
+        whole = next(call for call in calls if call.module is block)
+        change = whole.output - whole.input
+        parts = [
+            call
+            for call in calls
+            if call.module in {*block.children()}
+            and call.output is not None
+            and call.output.numel() == change.numel()
+            and sum(other.module is call.module for other in calls) == 1
+        ]
+        fits = [
+            (*_least_squares([first.output, second.output], change), first.module)
+            for first, second in combinations(parts, 2)
+        ]
+        rounding = torch.finfo(change.dtype).eps * float(
+            whole.output.float().norm() / change.float().norm()
+        )
+        best = min(fits, key=lambda fit: fit[1], default=None)
+        if best is None or not best[1] < 1e-4 + 2 * rounding or min(best[0]) < 1e-3:
+            raise InputError(
+                "This model's blocks do not add attention and an MLP to the stream as two "
+                "separate parts, so it can be read only after whole blocks."
+            )
+        found.append((best[2], best[0][0]))
+    return found

@@ -1,0 +1,159 @@
+"""Gets the residual stream after many continuations of many prompts, sharing what they share."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from thinkin.core.model.devices import batch_tokens, is_out_of_memory
+from thinkin.core.model.runner import Runner, fork
+from thinkin.core.options import View
+
+Path = tuple[int, ...]
+"""The tokens fed in after a prompt."""
+
+
+@dataclass(frozen=True)
+class Tree:
+    prompt: list[int]
+    paths: list[Path]
+    """Sorted, and holding every start of each of its members, the empty one included."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """Leading tokens of every prompt that have been run already."""
+
+    length: int = 0
+    cache: Any = None
+
+
+@dataclass
+class _Row:
+    tokens: list[int]
+    parents: list[int] = field(default_factory=list)
+    """For each branch token at the row's end, the column that it follows. Empty for a chain."""
+    wanted: list[tuple[int, int]] = field(default_factory=list)
+    """Which column goes to which slot of the result."""
+
+
+def common_length(prompts: Sequence[list[int]]) -> int:
+    first, last = min(prompts), max(prompts)
+    return next((i for i, token in enumerate(first) if token != last[i]), len(first))
+
+
+def grow_tree(prompt: list[int], sequences: Sequence[Path]) -> Tree:
+    """The tree of places at which some sequence's next token is read."""
+    starts = {sequence[:length] for sequence in sequences for length in range(len(sequence))}
+    return Tree(prompt, sorted(starts | {()}))
+
+
+def branch_states(
+    runner: Runner, trees: Sequence[Tree], view: View, start: Start | None = None
+) -> Tensor:
+    """The stream at the end of every path of every tree, as [path][layer][width]."""
+    longest = max(len(tree.prompt) + max(map(len, tree.paths)) for tree in trees)
+    stable = longest <= runner.stable_length
+    widest = max(len(tree.prompt) + len(tree.paths) for tree in trees)
+    # A window may count columns and not positions, so the whole packed row has to fit in it.
+    packed = runner.can_pack and widest <= min(runner.window, runner.context_length) and stable
+    if not (runner.can_resume and stable):
+        start = Start()
+    elif not packed and len(trees) > 1:
+        return torch.cat([branch_states(runner, [tree], view) for tree in trees])
+    elif start is None:
+        start = _run_common_start(runner, trees, view, packed)
+
+    rows: list[_Row] = []
+    slot = 0
+    for tree in trees:
+        slots = {path: slot + index for index, path in enumerate(tree.paths)}
+        trunk = tree.prompt[start.length :]
+        rows += [_packed_row(trunk, slots)] if packed else _chain_rows(trunk, slots, stable)
+        slot += len(slots)
+    rows.sort(key=lambda row: len(row.tokens))
+
+    budget = batch_tokens(runner) if stable else 1
+    while True:
+        try:
+            parts = [_run(runner, b, view, start) for b in _batches(rows, start.length, budget)]
+            break
+        except RuntimeError as error:
+            if not is_out_of_memory(error) or budget <= widest:
+                raise
+            budget //= 2
+    order = torch.tensor([slot for row in rows for _, slot in row.wanted]).argsort()
+    return torch.cat(parts)[order.to(runner.device)]
+
+
+def _run_common_start(runner: Runner, trees: Sequence[Tree], view: View, packed: bool) -> Start:
+    common = trees[0].prompt[: common_length([tree.prompt[:-1] for tree in trees])]
+    # A pass of its own costs about as much as 32 more tokens in the next one.
+    if not common or (packed and len(common) * (len(trees) - 1) < 32):
+        return Start()
+    cache = fork(None, 0)
+    runner.run(torch.tensor([common]), view, cache=cache, keep=torch.tensor([0]))
+    return Start(len(common), cache)
+
+
+def _packed_row(trunk: list[int], slots: dict[Path, int]) -> _Row:
+    columns = {path: len(trunk) - 1 + index for index, path in enumerate(slots)}
+    branches = list(slots)[1:]
+    return _Row(
+        tokens=trunk + [path[-1] for path in branches],
+        parents=[columns[path[:-1]] for path in branches],
+        wanted=[(columns[path], slot) for path, slot in slots.items()],
+    )
+
+
+def _chain_rows(trunk: list[int], slots: dict[Path, int], share: bool) -> Iterator[_Row]:
+    """A row for each longest path, which serves its starts too where `share` allows."""
+    left = dict(slots)
+    for path in reversed(slots):
+        if path in left:
+            lengths = range(len(path) + 1) if share else [len(path)]
+            wanted = [(len(trunk) - 1 + n, left.pop(path[:n])) for n in lengths if path[:n] in left]
+            yield _Row(trunk + list(path), wanted=wanted)
+
+
+def _batches(rows: list[_Row], cached: int, budget: int) -> Iterator[list[_Row]]:
+    batch: list[_Row] = []
+    for row in rows:
+        if batch and (len(batch) + 1) * (cached + len(row.tokens)) > budget:
+            yield batch
+            batch = []
+        batch.append(row)
+    yield batch
+
+
+def _run(runner: Runner, rows: list[_Row], view: View, start: Start) -> Tensor:
+    width = max(len(row.tokens) for row in rows)
+    # Padding goes on the right, where no real token can see it.
+    tokens = torch.tensor(
+        [row.tokens + row.tokens[-1:] * (width - len(row.tokens)) for row in rows]
+    )
+    keep = [index * width + column for index, row in enumerate(rows) for column, _ in row.wanted]
+    branching = any(row.parents for row in rows)
+    return runner.run(
+        tokens,
+        view,
+        cache=fork(start.cache, start.length, len(rows)) if start.length else None,
+        keep=torch.tensor(keep),
+        **(_tree_inputs(rows, width, start.length, runner.network.dtype) if branching else {}),
+    )
+
+
+def _tree_inputs(
+    rows: list[_Row], width: int, cached: int, dtype: torch.dtype
+) -> dict[str, Tensor]:
+    """The mask and positions under which each token sees its own ancestors and nothing else."""
+    visible = torch.ones(len(rows), width, cached + width, dtype=torch.bool).tril_(cached)
+    for sees, row in zip(visible.numpy(), rows, strict=True):
+        for column, parent in enumerate(row.parents, start=len(row.tokens) - len(row.parents)):
+            sees[column] = sees[parent]
+            sees[column, cached + column] = True
+    # Additive, since eager attention silently misreads a boolean mask.
+    mask = torch.zeros(visible.shape, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)
+    return {"attention_mask": mask[:, None], "position_ids": visible.sum(2) - 1}

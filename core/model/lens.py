@@ -1,0 +1,215 @@
+"""Computes a prompt's grid, starting where the user looks and reusing the last prompt's work."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor
+
+from thinkin.core.cells import Cells, Columns, PartialGrid, cell_arrays
+from thinkin.core.model.branches import Start, common_length
+from thinkin.core.model.reader import Reader
+from thinkin.core.model.runner import Runner, fork
+from thinkin.core.model.scoring import answer, check_length, pose
+from thinkin.core.model.sequences import continuation
+from thinkin.core.model.tokenizer import Tokenizer
+from thinkin.core.options import LensQuery, View
+from thinkin.core.results import Array, Grid, Run, TokenTrack, find_overlaps, origin_fields
+from thinkin.data.errors import InputError
+
+Focus = Callable[[], int | None]
+"""The position that the user is looking at. None is the prompt's end."""
+
+_SLOW_TOKENS = 128
+"""With more new tokens than this, the empty grid is worth showing while the model runs."""
+
+
+@dataclass
+class _Memory:
+    """What is kept of the last prompt."""
+
+    view: View = field(default_factory=View)
+    token_ids: list[int] = field(default_factory=list)
+    cache: Any = None
+    states: list[Tensor] = field(default_factory=list)
+    cells: Cells = field(default_factory=dict)
+    ready: Array = field(default_factory=lambda: np.zeros(0, dtype=bool))
+
+
+class Lens:
+    def __init__(self, runner: Runner, reader: Reader, tokenizer: Tokenizer, origin: Run) -> None:
+        self._runner, self._reader, self._tokenizer = runner, reader, tokenizer
+        self._origin = origin
+        self._memory = _Memory()
+
+    def forget(self) -> None:
+        self._memory = _Memory()
+
+    def release_arrays(self) -> None:
+        """Stop sharing arrays with the last grid, so that its new owner may change them."""
+        self._memory.cells = {name: array.copy() for name, array in self._memory.cells.items()}
+
+    def stream(
+        self, query: LensQuery, focus: Focus = lambda: None
+    ) -> Iterator[PartialGrid | Columns]:
+        """Yields the grid so far, or columns that have just been added to it."""
+        for _ in range(query.generate):
+            for step in self._stream_one(query, lambda: None):
+                yield step
+                if isinstance(step, PartialGrid) and step.ready[-1]:
+                    break  # the other columns can wait
+            assert isinstance(step, PartialGrid)
+            ids = step.grid.token_ids
+            ended = step.grid.generated and ids[-1] in self._end_tokens
+            if ended or len(ids) >= self._runner.context_length:
+                break
+            longer = (*query.continuation, int(step.grid.top_ids[-1, -1, 0]))
+            query = msgspec.structs.replace(query, continuation=longer)
+        yield from self._stream_one(query, focus)
+
+    @property
+    def _end_tokens(self) -> list[int]:
+        network = self._runner.network
+        ends = getattr(network, "generation_config", network.config).eos_token_id
+        return ends if isinstance(ends, list) else [ends]
+
+    def _stream_one(self, query: LensQuery, focus: Focus) -> Iterator[PartialGrid | Columns]:
+        grid = self._empty_grid(query)
+        ids = grid.token_ids
+        question = pose(self._tokenizer, grid.prompt, ids, dict(query.words))
+        check_length(self._runner, question)
+        partial = PartialGrid(grid, np.zeros(len(ids), dtype=bool))
+
+        known = self._memory
+        stable = max(len(ids), len(known.token_ids)) <= self._runner.stable_length
+        comparable = known.view == query.view and stable
+        shared = common_length([ids, known.token_ids]) if comparable else 0
+        self._reuse_cells(partial, known, shared)
+        if len(ids) - shared > _SLOW_TOKENS:
+            yield partial
+        memory = self._memory = self._advance(known, ids, shared, query.view)
+        memory.cells, memory.ready = cell_arrays(grid), partial.ready
+        del known
+
+        if not partial.ready.all():
+            self._read_near(focus(), partial, memory)
+        if query.words:
+            start = Start(len(ids) - 1, memory.cache)
+            grid.words = answer(self._runner, self._reader, [question], query.view, start)[0][0]
+            grid.overlaps = find_overlaps(grid.words)
+            spelt = (token for word in grid.words.values() for s in word.sequences for token in s)
+            grid.vocabulary |= {token: self._tokenizer.text(token) for token in spelt}
+        yield partial
+        while not partial.ready.all():
+            yield self._read_near(focus(), partial, memory)
+
+    def _empty_grid(self, query: LensQuery) -> Grid:
+        query.check()
+        tokenizer = self._tokenizer
+        prompt = tokenizer.chat_prompt(query.prompt) if query.chat else query.prompt
+        ids = tokenizer.encode_prompt(prompt) + list(query.continuation)
+        pins = list(dict.fromkeys(map(self._pinned_id, query.pins)))
+        size = len(self._runner.anatomy.head.weight)
+        if stray := [token for token in (*ids, *pins) if not 0 <= token < size]:
+            raise InputError(
+                f"Token {stray[0]} is outside this model's vocabulary of {size:,}. "
+                "Check the id, and that the tokenizer is the model's own."
+            )
+        prompt += tokenizer.decode(query.continuation)
+        check_length(self._runner, pose(tokenizer, prompt, ids, {}))
+        layers = self._runner.layers(query.view)
+        shape = len(layers), len(ids)
+        top_shape = *shape, min(query.top_k, size)
+
+        def track(positions: int) -> TokenTrack:
+            cells = len(layers), positions
+            return TokenTrack(np.zeros(cells, np.float32), np.zeros(cells, np.int32))
+
+        texts = {token: tokenizer.text(token) for token in (*ids, *pins)}
+        return Grid(
+            **origin_fields(self._origin, layers=layers, vocabulary=texts),
+            prompt=prompt,
+            token_ids=ids,
+            tokens=[texts[token] for token in ids],
+            offsets=tokenizer.offsets(ids, prompt),
+            generated=len(query.continuation),
+            top_ids=np.zeros(top_shape, np.int32),
+            top_probs=np.zeros(top_shape, np.float32),
+            entropy=np.zeros(shape, np.float32),
+            kl=np.zeros(shape, np.float32),
+            next_token=track(len(ids) - 1),
+            pins={token: track(len(ids)) for token in pins},
+            shift=query.view.shift,
+        )
+
+    def _pinned_id(self, pin: int | str) -> int:
+        if not isinstance(pin, str):
+            return int(pin)
+        ids = continuation(self._tokenizer, "\n", self._tokenizer.encode("\n"), pin)
+        if len(ids) != 1:
+            raise InputError(
+                f"{pin!r} is {len(ids)} tokens for this model, and a pin is one. "
+                "Track it as a word instead."
+            )
+        return ids[0]
+
+    def _reuse_cells(self, partial: PartialGrid, known: _Memory, shared: int) -> None:
+        grid = partial.grid
+        arrays = cell_arrays(grid)
+        if not shared or not arrays.keys() <= known.cells.keys():
+            return
+        if known.cells["top_ids"].shape[2] != grid.top_ids.shape[2]:
+            return
+        # The last shared position is read again if a different token follows it now.
+        count = shared if shared == len(grid.token_ids) else shared - 1
+        for name, array in arrays.items():
+            part = array[:, :count]
+            part[:] = known.cells[name][:, : part.shape[1]]
+        partial.ready[:count] = known.ready[:count]
+        grid.vocabulary |= self._texts(grid.top_ids[:, partial.ready])
+
+    def _advance(self, known: _Memory, ids: list[int], shared: int, view: View) -> _Memory:
+        """Run the model on what is new. `known` is left whole, in case this is cancelled."""
+        states = known.states[:shared]
+        if len(known.states) - shared > 64 and states:
+            states = list(torch.stack(states))  # lets go of the large block that they were cut from
+        resumed = shared if self._runner.can_resume else 0
+        cache = fork(known.cache, resumed) if self._runner.can_resume else None
+        if shared < len(ids):
+            new = self._runner.run(torch.tensor([ids[resumed:]]), view, cache=cache)
+            states = [*states[:resumed], *new]
+        return _Memory(view, list(ids), cache, states)
+
+    def _read_near(self, focus: int | None, partial: PartialGrid, memory: _Memory) -> Columns:
+        grid, ids = partial.grid, memory.token_ids
+        waiting = np.flatnonzero(~partial.ready)
+        distance = np.abs(waiting - (len(ids) if focus is None else focus))
+        turns = -(-len(waiting) // self._reader.positions_at_once(memory.view))
+        positions = np.sort(waiting[distance.argsort(kind="stable")[: -(-len(waiting) // turns)]])
+
+        statistics = self._reader.read(
+            torch.stack([memory.states[position] for position in positions]),
+            torch.tensor([[ids[min(p + 1, len(ids) - 1)], *grid.pins] for p in positions]),
+            memory.view,
+            top_k=grid.top_ids.shape[2],
+            ranks_and_kl=True,
+        )
+        tensors = {
+            "top_ids": statistics.top_ids.int(),
+            "top_probs": statistics.top_logprobs.exp(),
+            "entropy": statistics.entropy,
+            "kl": statistics.kl,
+        }
+        for index, name in enumerate(("next", *grid.pins)):
+            tensors[f"logprob {name}"] = statistics.logprobs[..., index]
+            tensors[f"rank {name}"] = statistics.ranks[..., index]
+        cells = {name: tensor.transpose(0, 1).numpy() for name, tensor in tensors.items()}
+        columns = Columns(positions, cells, self._texts(cells["top_ids"]))
+        partial.fill(columns)
+        return columns
+
+    def _texts(self, ids: Array) -> dict[int, str]:
+        return {token: self._tokenizer.text(token) for token in np.unique(ids).tolist()}

@@ -1,0 +1,81 @@
+"""What to compute for a prompt."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from thinkin.core.limits import (
+    MAX_PINS,
+    MAX_PROMPT_CHARACTERS,
+    MAX_TOP_K,
+    MAX_WORD_CHARACTERS,
+    check_text,
+)
+from thinkin.core.results import Shift, Word
+from thinkin.data.errors import InputError
+
+SCORINGS = ("word", "first-token")
+
+
+class View(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where the residual stream is read, and through what. The default is the paper's lens."""
+
+    sublayers: bool = False
+    tuned_lens: str | None = None
+    shift: Shift | None = None
+
+
+class LensQuery(msgspec.Struct, frozen=True, omit_defaults=True):
+    prompt: str
+    words: tuple[tuple[str, Word], ...] = ()
+    top_k: int = 5
+    pins: tuple[int | str, ...] = ()
+    """Token ids, or texts that are one token each."""
+    languages: bool = False
+    chat: bool = False
+    continuation: tuple[int, ...] = ()
+    """Token ids that follow the prompt as they are, without being tokenised again."""
+    generate: int = 0
+    """How many top tokens to append, one at a time, unless the model ends its text first."""
+    view: View = View()
+
+    def check(self) -> None:
+        check_text(self.prompt, "prompt", MAX_PROMPT_CHARACTERS)
+        if self.generate < 0:
+            raise InputError("The number of tokens to generate cannot be negative.")
+        if not 1 <= self.top_k <= MAX_TOP_K:
+            raise InputError(f"Top k must be between 1 and {MAX_TOP_K}, not {self.top_k}.")
+        if len(self.pins) > MAX_PINS:
+            raise InputError(f"At most {MAX_PINS} tokens can be pinned. Unpin some.")
+
+
+def as_word(word: str | Sequence[str]) -> Word:
+    """A word, or a word and its synonyms, checked."""
+    texts = tuple(word) if isinstance(word, list | tuple) else (word,)
+    for text in texts or ("",):
+        check_text(text, "word", MAX_WORD_CHARACTERS)
+        if not str(text).strip():
+            raise InputError("A tracked word is empty. Give its text, as in ja=音楽.")
+    return tuple(map(str, texts))
+
+
+def as_words(words: Mapping[str, str | Sequence[str]]) -> tuple[tuple[str, Word], ...]:
+    return tuple((label, as_word(word)) for label, word in words.items())
+
+
+def split_synonyms(words: Mapping[str, str]) -> tuple[tuple[str, Word], ...]:
+    """Words as they are typed, with synonyms after `|`."""
+    return as_words({k: [part.strip() for part in text.split("|")] for k, text in words.items()})
+
+
+def parse_words(assignments: Sequence[str]) -> dict[str, str]:
+    """Read `LANG=TEXT` pairs. A language given twice gains a synonym."""
+    words: dict[str, str] = {}
+    for assignment in assignments:
+        label, equals, text = assignment.replace("＝", "=", 1).partition("=")
+        label, text = label.strip(), text.strip()
+        if not (label and equals and text):
+            raise InputError(f"Write a word as LANG=TEXT, as in ja=音楽, not {assignment!r}.")
+        words[label] = f"{words[label]}|{text}" if label in words else text
+    split_synonyms(words)
+    return words

@@ -1,0 +1,70 @@
+"""Fixtures for every test: private folders, and the models."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.models import GPT2, SHARED, SMOLLM, save_tiny_model
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+# Downloaded models stay where they are when the XDG folders move.
+os.environ.setdefault(
+    "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "huggingface")
+)
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, monkeypatch):
+    for kind in ("CONFIG", "STATE", "CACHE"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / "xdg" / kind.lower()))
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """A four-layer Llama with random weights and a byte-level tokenizer."""
+    return save_tiny_model(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_folder):
+    from thinkin.core import load
+
+    return load(tiny_folder, dtype="float32", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def gemma_folder():
+    """Gemma 3 270M, which knows Japanese, Chinese and French."""
+    if not (SHARED / "test-model").exists():
+        pytest.skip("needs the multilingual test model, which is not part of the repository")
+    command = [sys.executable, SHARED / "test-model"]
+    return Path(
+        subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    )
+
+
+def _real_model(name):
+    from thinkin.core import load
+
+    return load(name, dtype="float32", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def gemma(gemma_folder):
+    return _real_model(gemma_folder)
+
+
+@pytest.fixture(scope="session")
+def smollm():
+    return _real_model(SMOLLM)
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return _real_model(GPT2)

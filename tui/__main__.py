@@ -1,0 +1,3 @@
+from thinkin.tui.cli import main
+
+main()

@@ -1,0 +1,83 @@
+"""The `thinkin` command: parses the arguments, runs a command and reports its errors."""
+
+import os
+import sys
+import traceback
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from thinkin.data.errors import InputError, ThinkinError
+from thinkin.tui.commands import explore
+
+COMMANDS = {
+    "lens": "the lens at every layer and position of a prompt",
+    "study": "language curves over a word list",
+    "paper": "every figure of the paper",
+    "sweep": "many studies, described in a TOML file",
+    "view": "the explorer on a saved result, with no model",
+    "export": "a saved result as CSV, SVG, PNG, PDF or HTML",
+    "shift": "move a model from one language toward another",
+    "fit": "train a tuned lens",
+    "doctor": "devices, memory, access to models, terminal",
+    "engine": "serve models over standard input and output, for --via",
+}
+"""Each is a module of `commands` with `add_arguments(parser)` and `run(args)`."""
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[:1].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def _parser_for(arguments: list[str]) -> ArgumentParser:
+    """Takes the command's name off the arguments. Only that command's module is imported."""
+    if arguments[:1] == ["--debug"] and set(arguments[1:2]) & COMMANDS.keys():
+        arguments[:2] = reversed(arguments[:2])
+    if arguments and arguments[0] in COMMANDS:
+        name = arguments.pop(0)
+        command = import_module(f"thinkin.tui.commands.{name}")
+        parser = _Parser(prog=f"thinkin {name}", description=command.__doc__)
+    else:
+        command = explore
+        parser = _Parser(prog="thinkin", description=explore.__doc__)
+        listing = parser.add_subparsers(title="commands", metavar="COMMAND", dest="late_command")
+        for name, purpose in COMMANDS.items():
+            listing.add_parser(name, help=purpose)
+        parser.add_argument("--version", action="store_true", help="print the version")
+    command.add_arguments(parser)
+    parser.add_argument("--debug", action="store_true", help="add the traceback to an error")
+    parser.set_defaults(run=command.run)
+    return parser
+
+
+def run(argv: Sequence[str]) -> int:
+    """Returns the exit status."""
+    arguments = list(argv)
+    try:
+        args, unknown = (parser := _parser_for(arguments)).parse_known_args(arguments)
+        if late := getattr(args, "late_command", None):
+            raise InputError(f"Put the command first, as in `thinkin {late} ...`.")
+        if unknown:
+            parser.error(f"unrecognised arguments: {' '.join(unknown)}")
+        status: int | None = args.run(args)
+        sys.stdout.flush()
+        return status or 0
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again as it closes the stream.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        from thinkin.core.errors import describe, safe_message
+
+        if "--debug" in argv:
+            print(safe_message(traceback.format_exc()), file=sys.stderr)
+        print(f"thinkin: {describe(error)}", file=sys.stderr)
+        return error.exit_status if isinstance(error, ThinkinError) else 1
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,119 @@
+"""What commands that run models have in common: progress, loading, and handing over results."""
+
+import gc
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+from rich import progress as bars
+from rich.console import Console
+from rich.prompt import Confirm
+from rich.text import Text
+
+from thinkin.core.documents import encode_result, save_result
+from thinkin.core.progress import Progress
+from thinkin.core.results import Grid, StudyRun
+from thinkin.core.spec import ModelSpec, short_name
+from thinkin.core.text import format_bytes, printable
+from thinkin.data.errors import InputError, ThinkinError
+
+if TYPE_CHECKING:
+    from thinkin.core.hub import Download
+    from thinkin.core.model.model import Model
+
+
+class Session:
+    """Progress and messages on standard error."""
+
+    def __init__(self, assume_yes: bool) -> None:
+        self._assume_yes = assume_yes
+        self._console = Console(stderr=True, highlight=False)
+        self.bar = bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TimeRemainingColumn(),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self.bar.add_task("Starting…", total=None)
+        self._model = self._stage = ""
+
+    def say(self, message: str) -> None:
+        self._console.print(Text(printable(message, keep_newlines=True)), soft_wrap=True)
+
+    def report(self, progress: Progress) -> None:
+        if progress.stage != self._stage:
+            self._stage = progress.stage
+            self.bar.remove_task(self._task)
+            self._task = self.bar.add_task("", total=progress.total or None)
+        description = printable(f"{self._model}: {progress}")
+        total = progress.total or None
+        self.bar.update(self._task, description=description, completed=progress.done, total=total)
+
+    def load(self, spec: ModelSpec) -> "Model":
+        """Drop every reference to the last model first, so that its memory is free for this one."""
+        self._model = short_name(spec.name)
+        self.report(Progress("Starting"))
+        from thinkin.core.model.loading import load_model
+
+        gc.collect()
+        return load_model(spec, self.report, self._confirm)
+
+    def _confirm(self, plan: "Download") -> None:
+        notice = f"{plan.repo} is a download of {format_bytes(plan.size)}."
+        if self._assume_yes or not (sys.stdin.isatty() and self._console.is_terminal):
+            self.say(notice)
+            return
+        self.bar.stop()
+        if not Confirm.ask(Text(f"{notice} Go on?"), console=self._console, default=False):
+            raise ThinkinError("The download was declined. Choose another model with -m.")
+        self.bar.start()
+
+
+@contextmanager
+def session(args: Namespace) -> Iterator[Session]:
+    """While it is open, whatever libraries print goes to standard error."""
+    current = Session(args.yes)
+    with redirect_stdout(sys.stderr), current.bar:
+        yield current
+
+
+def check_output(args: Namespace) -> None:
+    """Refuse a place that cannot be saved to, before the work and not after it."""
+    if args.output is None:
+        return
+    if args.output.is_dir() or args.output.suffix.lower() in (
+        ".csv",
+        ".svg",
+        ".png",
+        ".pdf",
+        ".html",
+    ):
+        raise InputError(
+            f"-o saves JSON, so it cannot be {args.output}. Save to FILE.json, "
+            "and make other formats from it with `thinkin export`."
+        )
+    place = next(path for path in (args.output, *args.output.absolute().parents) if path.exists())
+    if not os.access(place, os.W_OK) or (place != args.output and not place.is_dir()):
+        raise InputError(f"Cannot write to {place}. Choose another place for -o.")
+
+
+def deliver(
+    runs: Sequence[Grid] | Sequence[StudyRun],
+    args: Namespace,
+    draw: Callable[[Any, Console], None],
+) -> None:
+    """Save the runs if asked, then print them as JSON or `draw` them all for people."""
+    try:
+        if args.output:
+            save_result(runs, args.output)
+    finally:  # a result that cannot be saved is still shown
+        if args.json:
+            sys.stdout.buffer.write(encode_result(runs))
+        else:
+            draw(runs, Console(highlight=False, markup=False, emoji=False))

@@ -1,0 +1,1 @@
+"""Draws results as terminal text, for the app and the commands alike."""
