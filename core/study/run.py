@@ -1,0 +1,120 @@
+"""Scores a study's items on a model, a chunk at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from thinkin.core.options import View
+from thinkin.core.progress import Progress, Report, ignore
+from thinkin.core.results import StudyItem, StudyRun, Word, find_overlaps, origin_fields
+from thinkin.core.study import store
+from thinkin.core.study.curves import combine
+from thinkin.core.study.plan import StudyPlan, StudyStep
+from thinkin.data.errors import InputError
+from thinkin.data.tasks import DEFAULT_SHOTS, TaskItem
+
+if TYPE_CHECKING:
+    from thinkin.core.model.model import Model
+    from thinkin.core.model.scoring import Question
+
+_CONTROL = "control "
+"""Starts the label under which a control word is scored beside the item's own."""
+
+
+def run_study(model: "Model", plan: StudyPlan, report: Report = ignore) -> StudyRun:
+    """The whole study with its curves. Chunks that were finished earlier are not scored again."""
+    parts = []
+    for step in stream_study(model, plan):
+        parts.append(step.run)
+        report(Progress("Scoring", step.done, step.total))
+    return combine(parts)
+
+
+def stream_study(model: "Model", plan: StudyPlan) -> Iterator[StudyStep]:
+    items, done = plan.items(), 0
+    for chunk in chunks_of(model, items):
+        done += len(chunk)
+        yield StudyStep(finish_chunk(model, plan, chunk), done, len(items))
+
+
+def chunks_of(model: "Model", items: Sequence[TaskItem]) -> list[Sequence[TaskItem]]:
+    """Rounding depends on which prompts run together, so chunks are fixed by index alone."""
+    size = model.prompts_at_once
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def finish_chunk(model: "Model", plan: StudyPlan, items: Sequence[TaskItem]) -> StudyRun:
+    """One part of the study, from the cache or else from the model."""
+    controls = [plan.control_words(item) for item in items]
+    origin, notes = model.origin, list(plan.word_list.notes)
+    device_types = sorted({device.partition(":")[0] for device in origin.device.split(" + ")})
+    key = store.key_of(
+        (model.fingerprint, origin.dtype, origin.quantize, device_types, origin.versions),
+        (plan.scoring, plan.target, items, controls),
+    )
+    if (chunk := store.recall(key)) is None:
+        chunk = _score(model, plan, items, controls)
+        # With no fingerprint, other weights could not be told from these.
+        if model.fingerprint and (problem := store.keep(key, chunk)):
+            notes.insert(0, problem)
+    return StudyRun(
+        **origin_fields(origin, seed=plan.seed, vocabulary=chunk.vocabulary),
+        task=plan.task,
+        source=plan.shown_source,
+        target=plan.target,
+        word_list=plan.word_list.name,
+        shots=DEFAULT_SHOTS[plan.task] if plan.shots is None else plan.shots,
+        synonyms=plan.synonyms,
+        scoring=plan.scoring,
+        band=plan.band,
+        only_correct=plan.only_correct,
+        items=chunk.items,
+        dropped=chunk.dropped,
+        curves={},
+        notes=notes,
+    )
+
+
+def _pose(model: "Model", plan: StudyPlan, item: TaskItem, control: dict[str, Word]) -> "Question":
+    words = item.words | {_CONTROL + code: word for code, word in control.items()}
+    try:
+        return model.pose(item.prompt, words, plan.scoring)
+    except InputError as error:
+        raise plan.at_row(item, error) from error
+
+
+def _is_dropped(plan: StudyPlan, item: TaskItem, question: "Question") -> bool:
+    if plan.scoring != "first-token":
+        return False
+    sets = {code: set(question.sequences[code]) for code in item.words}
+    ambiguous = plan.target != "en" and not sets[plan.target].isdisjoint(sets.get("en", ()))
+    return ambiguous or not all(sets.values())
+
+
+def _score(
+    model: "Model", plan: StudyPlan, items: Sequence[TaskItem], controls: Sequence[dict[str, Word]]
+) -> store.Chunk:
+    posed = [(i, _pose(model, plan, i, c)) for i, c in zip(items, controls, strict=True)]
+    kept = [(item, question) for item, question in posed if not _is_dropped(plan, item, question)]
+    if not kept:
+        return store.Chunk([], len(items), {})
+    scores = model.answer([question for _, question in kept], View())
+    results, ids = [], set()
+    for (item, question), scored, entropy in zip(kept, scores.words, scores.entropy, strict=True):
+        words = {code: scored.pop(code) for code in item.words}
+        control = {label.removeprefix(_CONTROL): word for label, word in scored.items()}
+        result = StudyItem(
+            row=item.row,
+            prompt=item.prompt,
+            token_ids=question.token_ids,
+            words=words,
+            control=control if all(word.sequences for word in control.values()) else {},
+            entropy=entropy.astype(np.float64),  # as it comes back from the cache
+            correct=words[plan.target].predicted,
+            overlaps=find_overlaps(words),
+        )
+        results.append(result)
+        ids.update(question.token_ids, *(s for word in question.sequences.values() for s in word))
+    vocabulary = {token: model.tokenizer.text(token) for token in sorted(ids)}
+    return store.Chunk(results, len(items) - len(kept), vocabulary)

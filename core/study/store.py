@@ -1,0 +1,65 @@
+"""Keeps finished chunks of studies in the cache folder, so that a study can be resumed.
+
+A file is named by all that decides its content and is written in one step. Processes can
+therefore share the folder with no locks, which are unreliable on NFS.
+"""
+
+import hashlib
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from thinkin.core.files import write_atomically
+from thinkin.core.results import StudyItem
+from thinkin.data.errors import ThinkinError
+from thinkin.data.folders import cache_folder
+
+_Value = TypeVar("_Value")
+
+
+class Chunk(msgspec.Struct):
+    items: list[StudyItem]
+    dropped: int
+    vocabulary: dict[int, str]
+
+
+def to_bytes(value: Any) -> bytes:
+    """MessagePack, which keeps every bit of a float."""
+    return msgspec.msgpack.encode(value, enc_hook=np.ndarray.tolist)
+
+
+def from_bytes(content: bytes, kind: type[_Value]) -> _Value:
+    return msgspec.msgpack.decode(content, type=kind, dec_hook=lambda _, rows: np.asarray(rows))
+
+
+def key_of(*causes: Any) -> str:
+    return hashlib.sha256(to_bytes(causes)).hexdigest()
+
+
+def _checksum(key: str, content: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + content).digest()
+
+
+def recall(key: str) -> Chunk | None:
+    """None where the chunk is absent or damaged."""
+    try:
+        stored = (cache_folder() / "studies" / key).read_bytes()
+        checksum, content = stored[:32], stored[32:]
+        return from_bytes(content, Chunk) if checksum == _checksum(key, content) else None
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def keep(key: str, chunk: Chunk) -> str | None:
+    """Returns a note for the user if the chunk could not be kept."""
+    content, folder = to_bytes(chunk), cache_folder() / "studies"
+    try:
+        write_atomically(folder / key, _checksum(key, content) + content)
+    except ThinkinError as error:
+        cause = getattr(error.__cause__, "strerror", "")
+        return (
+            f"Cannot write to {folder}: {cause}. The study is unaffected, but cannot be resumed. "
+            "Free some space, or point XDG_CACHE_HOME at another folder."
+        )
+    return None
