@@ -8,6 +8,7 @@ import msgspec
 from thinkin.core.options import SCORINGS, as_word
 from thinkin.core.results import StudyRun, Word
 from thinkin.data.errors import InputError
+from thinkin.data.languages import language_code
 from thinkin.data.tasks import TaskItem, build_items
 from thinkin.data.wordlist import WordList, builtin_words, contains_word
 
@@ -20,6 +21,11 @@ _CONTROL_SEARCH = 200
 def check_choice(what: str, value: str, allowed: Sequence[str]) -> None:
     if value not in allowed:
         raise InputError(f"The {what} must be one of {', '.join(allowed)}, not {value!r}.")
+
+
+def list_code(name: str) -> str:
+    """A language as it was typed, such as `JA` or `Japanese`, as word lists key it."""
+    return language_code(name) or name.strip().lower()
 
 
 def default_track(words: WordList | None) -> tuple[str, ...]:
@@ -53,6 +59,12 @@ class StudyPlan(msgspec.Struct, frozen=True):
     def shown_source(self) -> str | None:
         """The language of the word that the prompt gives. A cloze gives none."""
         return {"translation": self.source, "repetition": self.target}.get(self.task)
+
+    @property
+    def name(self) -> str:
+        """Such as `translation-fr-ja` or `cloze-ja`."""
+        source = self.source if self.task == "translation" else None
+        return "-".join(filter(None, (self.task, source, self.target)))
 
     def items(self) -> list[TaskItem]:
         """The prompts and their words. Raises InputError for anything wrong with the plan."""

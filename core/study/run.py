@@ -44,14 +44,19 @@ def chunks_of(model: "Model", items: Sequence[TaskItem]) -> list[Sequence[TaskIt
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def arithmetic_of(model: "Model") -> tuple[object, ...]:
+    """What decides a model's numbers, besides its weights."""
+    origin = model.origin
+    device_types = sorted({device.partition(":")[0] for device in origin.device.split(" + ")})
+    return origin.dtype, origin.quantize, device_types, origin.versions
+
+
 def finish_chunk(model: "Model", plan: StudyPlan, items: Sequence[TaskItem]) -> StudyRun:
     """One part of the study, from the cache or else from the model."""
     controls = [plan.control_words(item) for item in items]
     origin, notes = model.origin, list(plan.word_list.notes)
-    device_types = sorted({device.partition(":")[0] for device in origin.device.split(" + ")})
     key = store.key_of(
-        (model.fingerprint, origin.dtype, origin.quantize, device_types, origin.versions),
-        (plan.scoring, plan.target, items, controls),
+        (model.fingerprint, *arithmetic_of(model)), (plan.scoring, plan.target, items, controls)
     )
     if (chunk := store.recall(key)) is None:
         chunk = _score(model, plan, items, controls)

@@ -1,0 +1,133 @@
+"""Runs the same studies on several models, in one process or shared among many."""
+
+import gc
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from thinkin.core.errors import describe, safe_message
+from thinkin.core.options import LensQuery
+from thinkin.core.progress import Progress, Report, ignore
+from thinkin.core.results import Grid, StudyRun
+from thinkin.core.spec import ModelSpec
+from thinkin.core.study.curves import combine
+from thinkin.core.study.plan import StudyPlan
+from thinkin.core.study.run import arithmetic_of, chunks_of, finish_chunk
+from thinkin.core.study.store import from_bytes, to_bytes
+from thinkin.data.errors import ThinkinError
+from thinkin.data.tasks import TaskItem
+
+if TYPE_CHECKING:
+    from thinkin.core.model.model import Model
+
+
+@dataclass(frozen=True)
+class Team:
+    """The processes that share the work. The default is this one alone."""
+
+    rank: int = 0
+    size: int = 1
+    gather: Callable[[bytes], list[bytes]] = lambda content: [content]
+    """Gives rank 0 what every rank passed, in order, and the other ranks nothing."""
+    gpu: str | None = None
+    """This rank's own GPU, where it shares a node with others."""
+
+
+class Failure(msgspec.Struct, frozen=True):
+    message: str
+    exit_status: int = 1
+    traceback: str = ""
+
+
+class Outcome(msgspec.Struct):
+    """One model's results, a run for each plan and a grid for each query, or else its failure."""
+
+    spec: ModelSpec
+    studies: list[StudyRun] = []
+    grids: list[Grid] = []
+    failure: Failure | None = None
+
+
+class _Share(msgspec.Struct):
+    """What one rank did for one model."""
+
+    parts: list[list[StudyRun]] = []
+    grids: list[Grid] = []
+    arithmetic: str = ""
+    failure: Failure | None = None
+
+
+class Batch:
+    """Checks its plans when it is made, before any model is loaded."""
+
+    def __init__(self, plans: Sequence[StudyPlan], queries: Sequence[LensQuery] = ()) -> None:
+        self._work = [(plan, plan.items()) for plan in plans]
+        self._queries = queries
+
+    def run(
+        self,
+        specs: Sequence[ModelSpec],
+        load: Callable[[ModelSpec], "Model"],
+        team: Team,
+        report: Report = ignore,
+    ) -> Iterator[Outcome]:
+        """Rank 0 gets an outcome for each model, in order. A failed model stops no other.
+
+        Loading is the slow part, so ranks take a model each. Spare ranks share a model's chunks.
+        """
+        for start in range(0, len(specs), team.size):
+            models = specs[start : start + team.size]
+            place, own = divmod(team.rank, len(models))
+            sharers = len(range(own, team.size, len(models)))
+            spec = models[own]
+            if team.gpu and spec.device in (None, "cuda"):
+                spec = msgspec.structs.replace(spec, device=team.gpu)
+            gc.collect()  # frees the last model
+            try:
+                share = self._share(load(spec), place, sharers, report)
+            except Exception as error:  # reported by rank 0, which is waiting for this rank
+                status = error.exit_status if isinstance(error, ThinkinError) else 1
+                trace = safe_message(traceback.format_exc())
+                share = _Share(failure=Failure(describe(error), status, trace))
+            if gathered := team.gather(to_bytes(share)):
+                for index, spec in enumerate(models):
+                    theirs = gathered[index :: len(models)]
+                    yield _join(spec, [from_bytes(content, _Share) for content in theirs])
+
+    def _share(self, model: "Model", place: int, sharers: int, report: Report) -> _Share:
+        turns = count()
+        own: list[tuple[int, StudyPlan, Sequence[TaskItem]]] = [
+            (index, plan, chunk)
+            for index, (plan, items) in enumerate(self._work)
+            for chunk in chunks_of(model, items)
+            if next(turns) % sharers == place
+        ]
+        share = _Share([[] for _ in self._work])
+        share.arithmetic = repr((model.origin.revision, arithmetic_of(model)))
+        done, total = 0, sum(len(chunk) for *_, chunk in own)
+        for index, plan, chunk in own:
+            report(Progress("Scoring", done, total))
+            share.parts[index].append(finish_chunk(model, plan, chunk))
+            done += len(chunk)
+        for done, query in enumerate(self._queries if place == 0 else ()):
+            report(Progress("Reading prompts", done, len(self._queries)))
+            share.grids.append(model.grid(query))
+        return share
+
+
+def _join(spec: ModelSpec, shares: Sequence[_Share]) -> Outcome:
+    if failure := next((share.failure for share in shares if share.failure), None):
+        return Outcome(spec, failure=failure)
+    if len(kinds := sorted({share.arithmetic for share in shares})) > 1:
+        message = (
+            f"The ranks differ in revision, precision, device or versions: {' and '.join(kinds)}. "
+            "Give every node the same environment, and name the revision and --dtype."
+        )
+        return Outcome(spec, failure=Failure(message))
+    by_plan = zip(*(share.parts for share in shares), strict=True)
+    studies = [combine([part for parts in by_rank for part in parts]) for by_rank in by_plan]
+    return Outcome(spec, studies, shares[0].grids)

@@ -1,0 +1,120 @@
+"""Reads a sweep file: models and their checkpoints × tasks × language pairs."""
+
+import re
+import tomllib
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from thinkin.core.spec import ModelSpec, resolve_specs
+from thinkin.core.study.plan import StudyPlan, check_choice, default_track, list_code
+from thinkin.data.errors import InputError
+from thinkin.data.files import decode, read_bytes
+from thinkin.data.tasks import TASKS
+from thinkin.data.wordlist import read_words
+
+_FILLED = msgspec.Meta(min_length=1)
+
+
+class _ModelEntry(msgspec.Struct, forbid_unknown_fields=True):
+    name: Annotated[str, _FILLED]
+    revisions: tuple[Annotated[str, _FILLED], ...] = ()
+    quantize: Literal["8bit", "4bit", "none"] | None = None
+    dtype: str | None = None
+
+
+class _SweepFile(msgspec.Struct, forbid_unknown_fields=True):
+    models: Annotated[tuple[Annotated[str, _FILLED] | _ModelEntry, ...], _FILLED]
+    pairs: Annotated[tuple[tuple[str, str], ...], _FILLED]
+    tasks: Annotated[tuple[str, ...], _FILLED] = ("translation",)
+    track: tuple[str, ...] | None = None
+    words: str | None = None
+    limit: int | None = None
+    shots: int | None = None
+    seed: int = 0
+    synonyms: bool = False
+    scoring: str = "word"
+    band: str = "gaussian"
+    only_correct: bool = False
+    control: bool = True
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    spec: ModelSpec
+    file_name: str
+    series: str | None
+    """The file name of the model, where this is one of several revisions of it."""
+
+
+class Sweep(msgspec.Struct, frozen=True):
+    checkpoints: list[Checkpoint]
+    plans: list[StudyPlan]
+
+
+def read_sweep(path: Path, **loading: Any) -> Sweep:
+    """`loading` holds the keywords of `resolve_specs`, and overrides the file's."""
+    text, _ = decode(read_bytes(path), path)
+    try:
+        file = msgspec.convert(tomllib.loads(text), _SweepFile)
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not a valid sweep file: {error}. See `thinkin sweep --help` for an example."
+        ) from error
+    entries = [_ModelEntry(entry) if isinstance(entry, str) else entry for entry in file.models]
+    checkpoints = [point for entry in entries for point in _checkpoints(entry, path, loading)]
+    ((name, count),) = Counter(point.file_name.casefold() for point in checkpoints).most_common(1)
+    if count > 1:
+        raise InputError(f"{path} lists {count} models that would be saved as {name}. Keep one.")
+    return Sweep(checkpoints, _plans(file, path))
+
+
+def file_name(*parts: str | None) -> str:
+    """Safe as one part of a path, whatever a model, a revision or a language is called."""
+    return re.sub(r"[^\w.@-]+", "-", "-".join(filter(None, parts))).lstrip(".-")[-200:] or "model"
+
+
+def _checkpoints(entry: _ModelEntry, path: Path, loading: dict[str, Any]) -> list[Checkpoint]:
+    """A folder is found from the sweep file, and its revisions are its subfolders."""
+    folder = path.parent / Path(entry.name).expanduser()
+    name, joint = (str(folder), "/") if folder.is_dir() else (entry.name, "@")
+    if entry.revisions and "@" in name and joint == "@":
+        raise InputError(f"{path}: {name} names a revision and lists others. Keep only the list.")
+    settings: dict[str, Any] = {"quantize": entry.quantize, "dtype": entry.dtype}
+    precision = list(settings.values())
+    settings |= {key: value for key, value in loading.items() if value is not None}
+    suffixes = [f"@{revision}" for revision in entry.revisions] or [""]
+    specs = resolve_specs([name + suffix.replace("@", joint, 1) for suffix in suffixes], **settings)
+    series = file_name(entry.name, *precision) if len(specs) > 1 else None
+    return [
+        Checkpoint(spec, file_name(entry.name + suffix, *precision), series)
+        for spec, suffix in zip(specs, suffixes, strict=True)
+    ]
+
+
+def _plans(file: _SweepFile, path: Path) -> list[StudyPlan]:
+    """Repetition and cloze use only a pair's target, so pairs with one target share them."""
+    words = None if file.words is None else read_words(path.parent / Path(file.words).expanduser())
+    track = default_track(words) if file.track is None else tuple(map(list_code, file.track))
+    plans = {}
+    for task in file.tasks:
+        check_choice("task", task, TASKS)
+        for source, target in file.pairs:
+            plan = StudyPlan(
+                task,
+                list_code(target),
+                list_code(source),
+                track,
+                words,
+                file.limit,
+                file.shots,
+                file.seed,
+                file.synonyms,
+                file.scoring,
+                file.band,
+                file.only_correct,
+                file.control,
+            )
+            plans[plan.name] = plan
+    return list(plans.values())
