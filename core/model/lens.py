@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -9,8 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from thinkin.core.attribution import LANGUAGES
 from thinkin.core.cells import Cells, Columns, PartialGrid, cell_arrays
 from thinkin.core.model.branches import Start, common_length
+from thinkin.core.model.languages import vocabulary_attribution
 from thinkin.core.model.reader import Reader
 from thinkin.core.model.runner import Runner, fork
 from thinkin.core.model.scoring import answer, check_length, pose
@@ -75,6 +78,13 @@ class Lens:
         network = self._runner.network
         ends = getattr(network, "generation_config", network.config).eos_token_id
         return ends if isinstance(ends, list) else [ends]
+
+    @cached_property
+    def _attribution(self) -> Tensor:
+        runner = self._runner
+        rows = len(runner.anatomy.head.weight)
+        shares = vocabulary_attribution(self._tokenizer, rows, runner.checkpoint)
+        return torch.from_numpy(shares).to(runner.device)
 
     def _stream_one(self, query: LensQuery, focus: Focus) -> Iterator[PartialGrid | Columns]:
         grid = self._empty_grid(query)
@@ -142,6 +152,7 @@ class Lens:
             kl=np.zeros(shape, np.float32),
             next_token=track(len(ids) - 1),
             pins={token: track(len(ids)) for token in pins},
+            languages={code: np.zeros(shape, np.float32) for code in LANGUAGES if query.languages},
             shift=query.view.shift,
         )
 
@@ -196,6 +207,7 @@ class Lens:
             memory.view,
             top_k=grid.top_ids.shape[2],
             ranks_and_kl=True,
+            attribution=self._attribution if grid.languages else None,
         )
         tensors = {
             "top_ids": statistics.top_ids.int(),
@@ -206,6 +218,8 @@ class Lens:
         for index, name in enumerate(("next", *grid.pins)):
             tensors[f"logprob {name}"] = statistics.logprobs[..., index]
             tensors[f"rank {name}"] = statistics.ranks[..., index]
+        for index, code in enumerate(grid.languages):
+            tensors[f"share {code}"] = statistics.shares[..., index].clamp(max=1)
         cells = {name: tensor.transpose(0, 1).numpy() for name, tensor in tensors.items()}
         columns = Columns(positions, cells, self._texts(cells["top_ids"]))
         partial.fill(columns)
