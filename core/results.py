@@ -55,6 +55,8 @@ class Shift(msgspec.Struct, frozen=True, kw_only=True):
     layer: int
     vector: tuple[float, ...]
     description: str = ""
+    concentration: tuple[float, ...] = ()
+    """[k - 1]: the share of the whole direction's squared length in its k largest dimensions."""
 
 
 class Grid(Run, kw_only=True, eq=False):

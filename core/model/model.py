@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from thinkin.core.cells import Columns, PartialGrid
+from thinkin.core.direction import Direction
 from thinkin.core.model.anatomy import discover
 from thinkin.core.model.devices import OutOfMemory, is_out_of_memory
 from thinkin.core.model.kernels import install_products
@@ -17,10 +18,14 @@ from thinkin.core.model.proofs import prove
 from thinkin.core.model.reader import Reader
 from thinkin.core.model.runner import Runner, probe_ids
 from thinkin.core.model.scoring import Question, answer, check_length, pose
+from thinkin.core.model.shift import measure_direction
 from thinkin.core.model.tokenizer import Tokenizer
 from thinkin.core.options import SCORINGS, LensQuery, View, as_word, as_words
+from thinkin.core.parallel import parallel_prompts
+from thinkin.core.progress import Report, ignore
 from thinkin.core.results import Grid, Run, Scores, Shift
 from thinkin.data.errors import InputError
+from thinkin.data.wordlist import WordList
 
 WordLike = str | Sequence[str]
 """A word, or a word followed by its synonyms."""
@@ -58,7 +63,7 @@ class Model:
             layers=self.runner.layers(View()),
         )
         """What every result of this model records about how it was made."""
-        self.reader = Reader(self.runner)
+        self.reader = Reader(self.runner, self.origin)
         self._lens = Lens(self.runner, self.reader, tokenizer, self.origin)
 
     @property
@@ -154,6 +159,19 @@ class Model:
             words=[words for words, _ in answers],
             entropy=np.stack([entropy for _, entropy in answers]),
         )
+
+    def language_direction(
+        self,
+        source: str,
+        target: str,
+        *,
+        words: WordList | None = None,
+        pairs: int = 32,
+        seed: int = 0,
+        report: Report = ignore,
+    ) -> Direction:
+        """The mean difference between the states that answer in `target` and in `source`."""
+        return measure_direction(self, parallel_prompts(source, target, words, pairs, seed), report)
 
     @contextmanager
     def working(self) -> Iterator[None]:

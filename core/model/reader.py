@@ -9,11 +9,12 @@ from thinkin.core.model.kernels import tiling_for
 from thinkin.core.model.readout import Statistics, read_out
 from thinkin.core.model.runner import Runner
 from thinkin.core.options import View
+from thinkin.core.results import Run
 
 
 class Reader:
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, runner: Runner, origin: Run) -> None:
+        self._runner, self._origin = runner, origin
 
     def positions_at_once(self, view: View) -> int:
         return max(tiling_for(self._runner.device).rows // len(self._runner.layers(view)), 1)
