@@ -1,0 +1,61 @@
+"""The colour of each heatmap cell, and of the text on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from thinkin.core.measures import Measure, measures
+from thinkin.core.palette import ENTROPY_RAMP, language_colours
+from thinkin.core.results import Array, Grid
+from thinkin.data.errors import InputError
+
+LANGUAGE = "language"
+
+_NO_VALUE = 0.97
+_FAINTEST = 0.15
+
+
+def _keys(grid: Grid) -> list[str]:
+    return [*measures(grid), *([LANGUAGE] if grid.languages else [])]
+
+
+def check_colouring(grids: Sequence[Grid], colouring: str) -> None:
+    """One grid that has it is enough, since models give a pinned token different ids."""
+    known = list(dict.fromkeys(key for grid in grids for key in _keys(grid)))
+    if colouring not in known:
+        raise InputError(f"This result has no measure {colouring}. Choose from {', '.join(known)}.")
+
+
+def measure_for(grid: Grid, colouring: str) -> Measure | None:
+    """None stands for the leading language. A grid without the measure shows its entropy."""
+    if colouring == LANGUAGE and grid.languages:
+        return None
+    available = measures(grid)
+    return available.get(colouring, available["entropy"])
+
+
+def _channels(colours: Sequence[str]) -> Array:
+    return np.array([list(bytes.fromhex(colour[1:])) for colour in colours]) / 255
+
+
+def ramp(levels: Array) -> Array:
+    """Levels from 0 to 1, as RGB along a new last axis."""
+    stops = np.linspace(0, 1, len(ENTROPY_RAMP))
+    return np.stack([np.interp(levels, stops, c) for c in _channels(ENTROPY_RAMP).T], axis=-1)
+
+
+def cell_colours(grid: Grid, measure: Measure | None) -> Array:
+    """[layer][position][rgb]. A leading language fades to white as its share falls."""
+    if measure is None:
+        shares = np.stack(list(grid.languages.values()))
+        leading = _channels(list(language_colours(grid.languages).values()))[shares.argmax(0)]
+        return np.asarray(1 - (1 - leading) * shares.max(0).clip(_FAINTEST, 1)[..., None])
+    colours, levels = np.full((*grid.entropy.shape, 3), _NO_VALUE), measure.levels()
+    colours[:, : levels.shape[1]] = ramp(levels)
+    return colours
+
+
+def is_dark(colours: Array) -> Array:
+    """Where white text has a higher WCAG contrast than black."""
+    linear = np.where(colours <= 0.04045, colours / 12.92, ((colours + 0.055) / 1.055) ** 2.4)
+    return np.asarray(linear @ (0.2126, 0.7152, 0.0722) <= 0.179)

@@ -1,0 +1,129 @@
+"""Draws one grid's top tokens on their colours."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from thinkin.core.export.colouring import cell_colours, is_dark, measure_for, ramp
+from thinkin.core.export.fonts import drawable, inches, shorten
+from thinkin.core.export.sheet import GREY, Sheet
+from thinkin.core.export.window import Window, span
+from thinkin.core.measures import Measure
+from thinkin.core.palette import language_colours
+from thinkin.core.results import Array, Grid
+from thinkin.core.text import layer_label, token_label
+from thinkin.data.languages import english_name
+
+MAX_TEXT_POSITIONS = 32
+CLOSE_UP_POSITIONS = 14
+MAX_COLOUR_POSITIONS = 2048
+
+_CELL_WIDTH, _CELL_HEIGHT = 0.62, 0.17
+_OVERVIEW_HEIGHT = 1.8
+_LEFT = 0.45
+_SIZES = (7, 6, 5)
+
+
+def _with_text(positions: range) -> range:
+    return positions if len(positions) <= MAX_TEXT_POSITIONS else positions[-CLOSE_UP_POSITIONS:]
+
+
+def heatmap_width(grid: Grid, window: Window) -> float:
+    return _LEFT + _CELL_WIDTH * len(_with_text(window.positions(grid)))
+
+
+def draw_heatmap(sheet: Sheet, grid: Grid, colouring: str, window: Window) -> None:
+    """A long prompt is drawn in colour only, above a close-up of its end."""
+    measure = measure_for(grid, colouring)
+    rows, positions = window.rows(grid), window.positions(grid)
+    colours, close_up = cell_colours(grid, measure)[rows], _with_text(positions)
+    if close_up != positions:
+        overview = positions[-MAX_COLOUR_POSITIONS:]
+        sheet.write(
+            f"Too long for text in every cell: {span(overview)} in colour only, then "
+            f"{span(close_up)} with their tokens. The CSV has every cell."
+        )
+        _draw_overview(sheet, colours, grid.layers[rows], overview)
+    _draw_cells(sheet, grid, colours, rows, close_up)
+    draw_key(sheet, grid, measure)
+
+
+def _label_layers(axes: Axes, layers: Array, every: int) -> None:
+    rows = range(len(layers) - 1, -1, -every)
+    axes.set_yticks(rows, [layer_label(layers[row]) for row in rows])
+    axes.set_ylabel("layer")
+    axes.spines[:].set_visible(False)
+
+
+def _draw_overview(sheet: Sheet, colours: Array, layers: Array, positions: range) -> None:
+    axes = sheet.axes(_LEFT, 0.06, sheet.width - _LEFT, _OVERVIEW_HEIGHT)
+    extent = (positions.start - 0.5, positions.stop - 0.5, -0.5, len(layers) - 0.5)
+    shown = colours[:, positions.start : positions.stop]
+    axes.imshow(shown, origin="lower", extent=extent, aspect="auto", interpolation="nearest")
+    axes.set_xlabel("position")
+    _label_layers(axes, layers, 1 + len(layers) // 8)
+    sheet.top += _OVERVIEW_HEIGHT + 0.5
+
+
+def _fit(token: str, width: float) -> tuple[str, float]:
+    """A token's label and size: smaller before it is cut."""
+    label = drawable(token_label(token))
+    if inches(label, _SIZES[0]) > width:
+        label = label.replace("⟩⟨", " ")
+    size = next((size for size in _SIZES if inches(label, size) <= width), _SIZES[-1])
+    return shorten(label, size, width), size
+
+
+def _draw_cells(sheet: Sheet, grid: Grid, colours: Array, rows: slice, positions: range) -> None:
+    columns = slice(positions.start, positions.stop)
+    colours, top = colours[:, columns], grid.top_ids[rows, columns, 0]
+    height = _CELL_HEIGHT * len(top)
+    cell = min((sheet.width - _LEFT) / len(positions), 1.5 * _CELL_WIDTH)
+    axes = sheet.axes(_LEFT, 0.06, cell * len(positions), height)
+    edges = np.arange(len(positions) + 1) - 0.5, np.arange(len(top) + 1) - 0.5
+    axes.pcolormesh(*edges, colours, edgecolors="white", linewidth=0.4)
+
+    def put(token: str, column: int, row: float, colour: str) -> None:
+        label, size = _fit(token, cell - 0.05)
+        # A shared baseline keeps a row straight across scripts.
+        axes.text(column, row - 0.21, label, size=size, color=colour, ha="center", va="baseline")
+
+    dark = is_dark(colours)
+    for (row, column), token in np.ndenumerate(top):
+        put(grid.vocabulary[int(token)], column, row, "white" if dark[row, column] else "black")
+    for column, position in enumerate(positions):
+        generated = position >= len(grid.tokens) - grid.generated
+        put(grid.tokens[position], column, -1.15, GREY if generated else "black")
+    axes.set_xticks([])
+    axes.tick_params(length=0)
+    axes.set_xlabel("input token", labelpad=17)
+    _label_layers(axes, grid.layers[rows], 1)
+    sheet.top += height + 0.5
+
+
+def draw_key(sheet: Sheet, grid: Grid, measure: Measure | None) -> None:
+    """The colour bar or, for the leading language, a legend."""
+    if measure is None:
+        colours = language_colours(grid.languages)
+        sheet.label("leading language, paler where its share is smaller", _LEFT, 0.08, 5, 7.5)
+        columns = int(sheet.width - _LEFT)
+        sheet.figure.legend(
+            [Patch(color=colour) for colour in colours.values()],
+            [drawable(english_name(code)) for code in colours],
+            loc="upper left",
+            bbox_to_anchor=(_LEFT, -sheet.top - 0.14),
+            ncols=columns,
+            borderpad=0,
+            borderaxespad=0,
+            columnspacing=1,
+        )
+        sheet.top += 0.25 + 0.17 * -(-len(colours) // columns)
+        return
+    axes = sheet.axes(_LEFT, 0, 2, 0.1)
+    axes.imshow(ramp(np.linspace(0, 1, 128)[None]), extent=(0, 1, 0, 1), aspect="auto")
+    axes.set_xticks((0, 1), measure.ends)
+    axes.set_yticks([])
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    sheet.label(measure.title, _LEFT + 2.1, 0.09, sheet.width - _LEFT - 2.1, 7.5)
+    sheet.top += 0.38

@@ -1,0 +1,79 @@
+"""The figure of a lens result: a heatmap for each model, then the curves."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+
+from thinkin.core.export.charts import PANEL_WIDTH, Panel, draw_panels, in_rows
+from thinkin.core.export.facts import grid_notes, model_title, provenance
+from thinkin.core.export.heatmap import draw_heatmap, heatmap_width
+from thinkin.core.export.sheet import Drawing, Sheet
+from thinkin.core.export.window import Window
+from thinkin.core.results import Array, Curve, Grid
+from thinkin.core.text import token_label
+from thinkin.data.languages import english_name
+
+_PROMPT_CHARACTERS = 300
+
+
+def lens_figure(grids: Sequence[Grid], colouring: str, windows: Sequence[Window]) -> Drawing:
+    """Each grid has its own window, since models differ in depth."""
+    width = max(2 * PANEL_WIDTH, *map(heatmap_width, grids, windows))
+    return Drawing(width, partial(_draw, grids=grids, colouring=colouring, windows=windows))
+
+
+def _draw(sheet: Sheet, grids: Sequence[Grid], colouring: str, windows: Sequence[Window]) -> None:
+    panels: list[Panel] = []
+    prompt = None
+    for grid, window in zip(grids, windows, strict=True):
+        if prompt != (prompt := grid.prompt):
+            sheet.write(f"Prompt: {_ending(prompt)}", 9, "black")
+            sheet.top += 0.08
+        sheet.write(title := model_title(grid, grids), 10, "black")
+        if notes := " ".join((*grid_notes(grid), *window.omissions(grid))):
+            sheet.write(notes)
+        draw_heatmap(sheet, grid, colouring, window)
+        panels += _panels(grid, title, window)
+    columns = int(sheet.width / PANEL_WIDTH)
+    if len(grids) == 1:
+        draw_panels(sheet, in_rows(panels, columns))
+    else:
+        kinds = groupby(
+            sorted(panels, key=lambda p: p.quantity, reverse=True), lambda p: p.quantity
+        )
+        draw_panels(sheet, [row for _, kind in kinds for row in in_rows(list(kind), columns)])
+    for line in dict.fromkeys(map(provenance, grids)):
+        sheet.write(line, 6)
+
+
+def _ending(prompt: str) -> str:
+    if (cut := len(prompt) - _PROMPT_CHARACTERS) <= 0:
+        return prompt
+    return f"(after {cut:,} more characters) …{prompt[cut:]}"
+
+
+def _panels(grid: Grid, title: str, window: Window) -> Iterator[Panel]:
+    rows, position = window.rows(grid), window.positions(grid)[-1]
+    place = f"after {token_label(grid.tokens[position])} (position {position:,})"
+
+    def panel(where: str, quantity: str, lines: Mapping[str, tuple[str, Array]]) -> Panel:
+        curves = {key: Curve(y[rows], y[rows], y[rows]) for key, (_, y) in lines.items()}
+        names = {key: name for key, (name, _) in lines.items()}
+        return Panel(title, where, quantity, grid.layers[rows], curves, names)
+
+    if words := {c: (f"{c}: {w.text}", np.exp(w.logprob)) for c, w in grid.words.items()}:
+        yield panel("Words after the whole prompt", "word probability", words)
+    if shares := {c: (english_name(c), s[:, position]) for c, s in grid.languages.items()}:
+        yield panel(f"Languages {place}", "share of the distribution", shares)
+    labels = {token: token_label(grid.vocabulary[token]) for token in grid.pins}
+    # A pin is keyed by its text, to look the same for every model, unless two ids share one.
+    distinct = len(set(labels.values())) == len(labels)
+    pins = {
+        f"pin {name}": (name, np.exp(track.logprob[:, position]))
+        for token, track in grid.pins.items()
+        for name in [labels[token] if distinct else f"{labels[token]} ({token})"]
+    }
+    if pins:
+        yield panel(f"Pinned tokens {place}", "pinned probability", pins)

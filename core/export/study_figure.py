@@ -1,0 +1,68 @@
+"""The figure of a study: a panel for each model and setting, on one probability scale."""
+
+from collections.abc import Sequence
+
+from thinkin.core.export import facts
+from thinkin.core.export.charts import PANEL_WIDTH, Panel, draw_panels, in_rows
+from thinkin.core.export.sheet import Drawing, Sheet
+from thinkin.core.export.window import WHOLE, Window
+from thinkin.core.results import Curve, StudyRun
+from thinkin.data.languages import english_name
+
+_MAX_NOTES = 6
+
+
+def study_figure(runs: Sequence[StudyRun], window: Window = WHOLE) -> Drawing:
+    """With several settings, each model has a row and each setting a column."""
+    settings = list(dict.fromkeys(map(facts.setting, runs)))
+    groups: dict[str, list[Panel]] = {}
+    for run in sorted(runs, key=lambda run: settings.index(facts.setting(run))):
+        model = facts.model_title(run, runs)
+        if len(settings) == 1:
+            groups.setdefault("", []).append(_panel(run, model, facts.sample(run), window))
+        else:
+            subtitle = f"{facts.sample(run)} · {model}"
+            groups.setdefault(model, []).append(_panel(run, facts.setting(run), subtitle, window))
+    rows = [row for panels in groups.values() for row in in_rows(panels)]
+
+    def draw(sheet: Sheet) -> None:
+        if len(settings) == 1:
+            sheet.write(settings[0], 11, "black")
+            sheet.top += 0.05
+        draw_panels(sheet, rows)
+        for line in _footnotes(runs, window):
+            sheet.write(line, 6)
+
+    return Drawing(PANEL_WIDTH * max(1.5, *map(len, rows)), draw)
+
+
+def _panel(run: StudyRun, title: str, subtitle: str, window: Window) -> Panel:
+    rows = window.rows(run)
+
+    def cut(curve: Curve) -> Curve:
+        return Curve(curve.mean[rows], curve.low[rows], curve.high[rows])
+
+    return Panel(
+        title,
+        subtitle,
+        "mean probability",
+        run.layers[rows],
+        {code: cut(curve) for code, curve in run.curves.items()},
+        {code: english_name(code) for code in run.curves},
+        {code: cut(curve) for code, curve in run.control.items()},
+        cut(run.entropy) if run.entropy else None,
+    )
+
+
+def _footnotes(runs: Sequence[StudyRun], window: Window) -> list[str]:
+    lines = [*map(facts.method, runs), *(line for run in runs for line in window.omissions(run))]
+    if any(run.control for run in runs):
+        lines.append("A control is another row's word after the same prompt: the chance level.")
+    notes = [
+        f"{facts.model_title(run, runs)}, {facts.setting(run)}: {note}" if len(runs) > 1 else note
+        for run in runs
+        for note in facts.study_notes(run)
+    ]
+    if len(notes) > _MAX_NOTES:
+        notes[_MAX_NOTES:] = [f"The HTML page has {len(notes) - _MAX_NOTES:,} more notes."]
+    return list(dict.fromkeys((*lines, *notes, *map(facts.provenance, runs))))

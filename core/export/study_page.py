@@ -1,0 +1,108 @@
+"""The web page of a study: the figure, its numbers, and the items behind it."""
+
+from collections.abc import Iterator, Sequence
+from math import exp
+from xml.etree.ElementTree import Element
+
+from thinkin.core.export import facts, page
+from thinkin.core.export.facts import chance
+from thinkin.core.export.study_figure import study_figure
+from thinkin.core.export.window import Window
+from thinkin.core.results import StudyItem, StudyRun
+from thinkin.core.study.curves import counted_items, paired_difference, summary_of
+from thinkin.core.text import layer_label
+from thinkin.data.languages import english_name
+
+MAX_ITEMS = 5_000
+"""For each run."""
+
+_SUMMARY = (
+    "model",
+    "task",
+    "n",
+    "accuracy",
+    "target leads from",
+    "language",
+    "peak",
+    "at layer",
+    "control there",
+    "lead over the target there",
+    "middle share",
+)
+_READING = (
+    "Brackets hold 95% intervals, with no allowance for having picked the peak. The lead is paired "
+    "item by item. The middle share is a language's part of all tracked probability from half to "
+    "nine tenths of the depth, however small that probability is. Accuracy is at the last layer."
+)
+
+
+def study_page(runs: Sequence[StudyRun], window: Window) -> bytes:
+    body = page.new_page("Language by layer")
+    figure = study_figure(runs, window).render(".svg")
+    page.add_figure(body, figure, "Each language's mean probability by layer")
+    add_study_summary(body, runs)
+    page.add(body, "h2", "Items")
+    for run in runs:
+        _add_items(page.add_folded(body, _name(run, runs)), run)
+    page.add(body, "h2", "How it was made")
+    page.add_facts(body, runs)
+    return page.encode_page(body)
+
+
+def _name(run: StudyRun, among: Sequence[StudyRun]) -> str:
+    return f"{facts.model_title(run, among)}, {facts.setting(run)}"
+
+
+def add_study_summary(parent: Element, runs: Sequence[StudyRun]) -> None:
+    page.add_table(parent, _SUMMARY, (row for run in runs for row in _summary_rows(run, runs)))
+    notes = (f"{_name(run, runs)}: {note}" for run in runs for note in facts.study_notes(run))
+    page.add_notes(parent, (_READING, *notes))
+
+
+def _summary_rows(run: StudyRun, among: Sequence[StudyRun]) -> Iterator[Sequence[str]]:
+    summary = summary_of(run)
+    about = [
+        facts.model_title(run, among),
+        facts.setting(run),
+        f"{len(counted_items(run)):,}",
+        f"{run.accuracy:.0%}",
+        facts.layer_or_never(summary.takeover_layer) if run.target in run.curves else "",
+    ]
+    if not run.curves:
+        yield about
+    for code, language in summary.languages.items():
+        curve, lead = run.curves[code], ""
+        at = int(curve.mean.argmax())
+        if code != run.target and run.target in run.curves and counted_items(run):
+            gap = paired_difference(run, run, code, run.target)
+            lead = f"{gap.mean[at]:+.3f} [{gap.low[at]:+.3f}, {gap.high[at]:+.3f}]"
+        yield (
+            *about,
+            english_name(code),
+            f"{chance(language.peak)} [{curve.low[at]:.3f}, {curve.high[at]:.3f}]",
+            layer_label(language.peak_layer),
+            chance(run.control[code].mean[at]) if code in run.control else "",
+            lead,
+            f"{language.middle_share:.0%}",
+        )
+        about = [""] * len(about)
+
+
+def _add_items(parent: Element, run: StudyRun) -> None:
+    if len(run.items) > MAX_ITEMS:
+        note = f"The first {MAX_ITEMS:,} of {len(run.items):,} items. The CSV has them all."
+        page.add_notes(parent, [note])
+    codes = list(run.items[0].words) if run.items else []
+
+    def cells(item: StudyItem) -> Iterator[str]:
+        yield from (str(item.row), "yes" if item.correct else "no")
+        for word in map(item.words.__getitem__, codes):
+            at = word.logprob.argmax()
+            yield word.text
+            yield f"{chance(exp(word.logprob[at]))} at {layer_label(run.layers[at])}"
+        yield ", ".join(map("–".join, item.overlaps))
+        yield item.prompt
+
+    languages = (name for code in codes for name in (english_name(code), "peak"))
+    header = "row", "right", *languages, "overlaps", "prompt"
+    page.add_table(parent, header, map(cells, run.items[:MAX_ITEMS]))
