@@ -1,6 +1,5 @@
 """Runs the same studies on several models, in one process or shared among many."""
 
-import gc
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -86,7 +85,6 @@ class Batch:
             spec = models[own]
             if team.gpu and spec.device in (None, "cuda"):
                 spec = msgspec.structs.replace(spec, device=team.gpu)
-            gc.collect()  # frees the last model
             try:
                 share = self._share(load(spec), place, sharers, report)
             except Exception as error:  # reported by rank 0, which is waiting for this rank

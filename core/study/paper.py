@@ -112,4 +112,4 @@ class Paper:
 
 
 def _query(entry: PromptEntry) -> LensQuery:
-    return LensQuery(entry.prompt, split_synonyms(entry.words))
+    return LensQuery(entry.text, split_synonyms(entry.words))

@@ -105,7 +105,8 @@ def _score(
     if not kept:
         return store.Chunk([], len(items), {})
     scores = model.answer([question for _, question in kept], View())
-    results, ids = [], set()
+    results = []
+    ids: set[int] = set()
     for (item, question), scored, entropy in zip(kept, scores.words, scores.entropy, strict=True):
         words = {code: scored.pop(code) for code in item.words}
         control = {label.removeprefix(_CONTROL): word for label, word in scored.items()}

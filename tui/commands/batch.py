@@ -1,5 +1,6 @@
 """What `study`, `paper` and `sweep` have in common: their settings, and running under torchrun."""
 
+import gc
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from thinkin.data.errors import InputError, ThinkinError
 
 if TYPE_CHECKING:
+    from thinkin.core.model.model import Model
     from thinkin.core.spec import ModelSpec
     from thinkin.core.study.batch import Batch, Outcome, Team
     from thinkin.core.study.plan import StudyPlan
@@ -114,7 +116,7 @@ def run_models(
         return None
     return ThinkinError(
         f"{len(failed)} of {len(specs)} models failed: {', '.join(failed)}. "
-        "Mend the cause above and run the same command again; finished items are kept."
+        "Fix the cause above and run the same command again; finished items are kept."
     )
 
 
@@ -135,4 +137,8 @@ def _follow(batch: "Batch", specs: Sequence["ModelSpec"], team: "Team") -> None:
     """Works in silence. Its failures go to the leader: if it exited, torchrun would end all."""
     from thinkin.core.model.loading import load_model
 
-    list(batch.run(specs, load_model, team))
+    def load(spec: "ModelSpec") -> "Model":
+        gc.collect()  # frees the last model
+        return load_model(spec)
+
+    list(batch.run(specs, load, team))

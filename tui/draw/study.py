@@ -123,7 +123,7 @@ def _panel(run: StudyRun, width: int, ink: Ink, ceilings: tuple[float, float]) -
     if run.curves:
         yield from Chart(run.layers, _probabilities(run), 12, ink, ceilings[0]).lines(width)
         yield Text("entropy, bits", "dim")
-        yield from Chart(run.layers, _entropy(run), 4, ink, ceilings[1]).lines(width)
+        yield from Chart(run.layers, _entropy(run), 6, ink, ceilings[1]).lines(width)
     yield from study_lines(replace(run, notes=[]), width)
 
 
