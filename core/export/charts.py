@@ -18,7 +18,7 @@ MAX_COLUMNS = 4
 LEFT = 0.55
 """Room in each panel for the labels of its y axis."""
 
-_GAP = 0.12
+GAP = 0.12
 _HEIGHT, _ENTROPY_HEIGHT = 1.7, 0.5
 # Plain dots are kept for the controls.
 _DASHES = {"ja": (), "en": (5, 1.5), "fr": (5, 1.2, 1.2, 1.2), "zh": (2.5, 1.2)}
@@ -113,14 +113,14 @@ def draw_panels(sheet: Sheet, rows: Sequence[Sequence[Panel]]) -> None:
     }
     most_bits = ceiling(panel.entropy for panel in panels if panel.entropy)
     pitch = min(sheet.width / max(map(len, rows), default=1), 1.5 * PANEL_WIDTH)
-    width = pitch - LEFT - _GAP
+    width = pitch - LEFT - GAP
     for row in rows:
         below = 0.42 + legend_height(max(len(p.curves) + bool(p.controls) for p in row))
         for column, panel in enumerate(row):
             left = column * pitch + LEFT
             key = [(panel.names[label], pens[label]) for label in panel.curves]
             key += [("control", {"color": GREY} | _DOTS)] if panel.controls else []
-            draw_heading(sheet, left, width + _GAP, (panel.title, panel.subtitle), key)
+            draw_heading(sheet, left, width + GAP, (panel.title, panel.subtitle), key)
             axes = plot_area(sheet, left, below, width, _HEIGHT)
             _scale(axes, panel.layers, panel.quantity, tops[panel.quantity])
             for label, curve in panel.curves.items():

@@ -55,11 +55,12 @@ def _fitting(text: str, size: float, width: float) -> int:
     return len(text)
 
 
-def shorten(text: str, size: float, width: float) -> str:
+def shorten(text: str, size: float, width: float, *, keep_end: bool = False) -> str:
     text = drawable(text)
     if _fitting(text, size, width) == len(text):
         return text
-    return text[: _fitting(text, size, width - inches("…", size))] + "…"
+    kept = _fitting(text[::-1] if keep_end else text, size, width - inches("…", size))
+    return "…" + text[-kept:] if keep_end else text[:kept] + "…"
 
 
 def wrap(text: str, size: float, width: float) -> list[str]:

@@ -56,10 +56,10 @@ def add_table(
     return body
 
 
-def add_facts(parent: Element, runs: Sequence[Run], without: Sequence[str] = ()) -> None:
+def add_facts(parent: Element, runs: Sequence[Run]) -> None:
     """How the runs were made, with a row for each way."""
     found = [facts(run) for run in runs]
-    names = [name for name in dict.fromkeys(n for run in found for n in run) if name not in without]
+    names = list(dict.fromkeys(name for run in found for name in run))
     rows = dict.fromkeys(tuple(run.get(name, "") for name in names) for run in found)
     add_table(parent, [name.replace("_", " ") for name in names], rows)
 

@@ -1,0 +1,126 @@
+"""Charts how each language's middle-layer share and peak change over a model's checkpoints."""
+
+from collections.abc import Sequence
+from functools import partial
+from math import nan
+from pathlib import Path
+
+from matplotlib.ticker import PercentFormatter
+
+from thinkin.core.export import FIGURE_SUFFIXES, charts, facts, format_of, page
+from thinkin.core.export.fonts import shorten
+from thinkin.core.export.sheet import Drawing, Sheet
+from thinkin.core.export.spreadsheet import encode_csv, inert, study_key
+from thinkin.core.export.study_page import add_study_summary
+from thinkin.core.files import write_atomically
+from thinkin.core.results import StudyRun
+from thinkin.core.spec import short_name
+from thinkin.core.study.curves import counted_items, summary_of
+from thinkin.data.errors import InputError
+from thinkin.data.languages import english_name
+
+_COLUMNS = "run model task source target language middle_share peak peak_layer accuracy n"
+_HEIGHT, _BETWEEN = 1.25, 0.18
+_MAX_TICKS = 12
+
+
+def export_checkpoints(runs: Sequence[StudyRun], path: Path | str) -> None:
+    """The runs are in the order of training. The suffix names a figure, a table or a page."""
+    suffix = format_of(path := Path(path), (".csv", *FIGURE_SUFFIXES, ".html"))
+    if not runs:
+        raise InputError("There are no checkpoints to chart. Run a sweep first.")
+    settings = len(set(map(facts.setting, runs)))
+    width = charts.PANEL_WIDTH * max(1.5, min(settings, charts.MAX_COLUMNS))
+    figure = Drawing(width, partial(_draw, runs=runs))
+    if suffix == ".csv":
+        content = _table(runs)
+    elif suffix == ".html":
+        body = page.new_page("Languages over checkpoints")
+        page.add_figure(body, figure.render(".svg"), "Middle-layer share and peak by checkpoint")
+        add_study_summary(body, runs)
+        page.add_facts(body, runs)
+        content = page.encode_page(body)
+    else:
+        content = figure.render(suffix)
+    write_atomically(path, content)
+
+
+def _table(runs: Sequence[StudyRun]) -> bytes:
+    rows = (
+        (*study_key(index, run), inert(code), own.middle_share, own.peak, own.peak_layer, *sample)
+        for index, run in enumerate(runs)
+        for sample in [(run.accuracy, len(counted_items(run)))]
+        for code, own in summary_of(run).languages.items()
+    )
+    return encode_csv(_COLUMNS, rows)
+
+
+def _names(runs: Sequence[StudyRun]) -> tuple[str, dict[str, str]]:
+    """The model, where the runs are revisions of one, and each checkpoint's label."""
+    models = {run.model.partition("@")[0] for run in runs}
+    if len(models) == 1:
+        labels = {run.model: run.model.partition("@")[2] or "latest" for run in runs}
+        return short_name(models.pop()), labels
+    return "", {run.model: facts.model_title(run, runs) for run in runs}
+
+
+def _draw(sheet: Sheet, runs: Sequence[StudyRun]) -> None:
+    model, labels = _names(runs)
+    settings: dict[str, list[StudyRun]] = {}
+    for run in runs:
+        settings.setdefault(facts.setting(run), []).append(run)
+    rows = charts.in_rows(list(settings.values()))
+    pitch = sheet.width / len(rows[0])
+    below = 0.42 + charts.legend_height(max(len(run.curves) for run in runs))
+    sheet.write(f"{model or 'Languages'} over checkpoints", 11, "black")
+    for row in rows:
+        for column, own in enumerate(row):
+            place = column * pitch + charts.LEFT, below, pitch - charts.LEFT - charts.GAP
+            _draw_setting(sheet, place, own, runs, labels)
+        sheet.top += below + 2 * _HEIGHT + _BETWEEN + 0.9
+    notes = (
+        "The share is of all tracked probability from half to nine tenths of the depth, so it says "
+        "little where the peaks are near zero. Bars are the 95% interval at the peak's layer.",
+        f"Checkpoints are evenly spaced, and at most {_MAX_TICKS} are named.",
+    )
+    for line in dict.fromkeys((*notes, *map(facts.method, runs))):
+        sheet.write(line, 6)
+
+
+def _draw_setting(
+    sheet: Sheet,
+    place: tuple[float, float, float],
+    own: Sequence[StudyRun],
+    everything: Sequence[StudyRun],
+    labels: dict[str, str],
+) -> None:
+    left, below, width = place
+    pens = charts.pens_for(code for run in everything for code in run.curves)
+    codes = list(dict.fromkeys(code for run in own for code in run.curves))
+    titles = facts.setting(own[0]), f"At the last checkpoint: {facts.sample(own[-1])}"
+    charts.draw_heading(sheet, left, width, titles, [(english_name(c), pens[c]) for c in codes])
+    share = charts.plot_area(sheet, left, below, width, _HEIGHT)
+    peak = charts.plot_area(sheet, left, below + _HEIGHT + _BETWEEN, width, _HEIGHT)
+    steps = [list(labels).index(run.model) for run in own]
+    summaries = [summary_of(run).languages for run in own]
+    for code in codes:
+        pen = pens[code] | {"marker": "o", "markersize": 3, "clip_on": False}
+        share.plot(steps, [s[code].middle_share if code in s else nan for s in summaries], **pen)
+        peak.plot(steps, [s[code].peak if code in s else nan for s in summaries], **pen)
+        for step, run in zip(steps, own, strict=True):
+            if curve := run.curves.get(code):
+                at = curve.mean.argmax()
+                peak.vlines(step, curve.low[at], curve.high[at], pen["color"], lw=2.5, alpha=0.35)
+    share.set(ylim=(0, 1), ylabel="middle-layer share")
+    share.yaxis.set_major_formatter(PercentFormatter(1))
+    top = charts.ceiling(curve for run in everything for curve in run.curves.values())
+    peak.set(ylim=(0, top), ylabel="peak probability")
+    ticks = range(len(labels) - 1, -1, -1 - (len(labels) - 1) // _MAX_TICKS)
+    # Checkpoints' names tend to differ at the end, so it is the start that is cut.
+    names = [shorten(label, 7, 1, keep_end=True) for label in labels.values()]
+    for axes in share, peak:
+        axes.set_xlim(-0.3, len(labels) - 0.7)
+    share.set_xticks(ticks, [""] * len(ticks))
+    peak.set_xticks(
+        ticks, [names[tick] for tick in ticks], rotation=40, ha="right", rotation_mode="anchor"
+    )
