@@ -43,6 +43,12 @@ def model_specs(args: Namespace) -> list["ModelSpec"]:
     )
 
 
+def add_engine_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("running the models elsewhere").add_argument
+    add("--via", metavar="COMMAND", help='start the engine through a program, as in "ssh gpu1"')
+    add("--remote-thinkin", default="thinkin", metavar="PATH", help="thinkin's path over there")
+
+
 def add_word_argument(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--word",

@@ -1,11 +1,79 @@
 """Show what language an LLM thinks in. With no command, this opens the explorer."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from thinkin.tui.commands import arguments
+
+if TYPE_CHECKING:
+    from thinkin.tui.state.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("-p", "--prompt", help="the prompt to open")
+    add = parser.add_argument
+    add("-p", "--prompt", help="the prompt to open, or - for standard input")
+    arguments.add_word_argument(parser)
+    add("--prompts", action="append", default=[], metavar="FILE", help="a file of prompts to list")
+    add("--top-k", type=int, metavar="K", help="tokens kept in each cell (default: 8)")
+    arguments.add_model_arguments(parser)
+    arguments.add_engine_arguments(parser)
 
 
-def run(args: Namespace) -> None:
-    raise NotImplementedError
+def run(args: Namespace) -> int:
+    if args.version:
+        from importlib.metadata import version
+
+        print("thinkin", version("thinkin"))
+        return 0
+    from thinkin.tui.launch import launch, require_terminal
+    from thinkin.tui.state.keeper import Keeper
+
+    changes = _asked_for(args)
+    require_terminal()
+    keeper = Keeper()
+    return launch(args, opening_workspace(keeper.restore(), changes, args), keeper)
+
+
+def _asked_for(args: Namespace) -> dict[str, Any]:
+    """What the arguments set, checked before the screen opens."""
+    from msgspec.structs import replace
+
+    from thinkin.core.options import LensQuery, parse_words
+
+    changes: dict[str, Any] = {}
+    if args.prompt is not None:
+        changes |= {"prompt": arguments.read_prompt(args.prompt), "words": {}, "tab": "lens"}
+    if args.word:
+        changes["words"] = parse_words(args.word)
+    if args.top_k is not None:
+        changes["top_k"] = args.top_k
+    LensQuery(changes.get("prompt", ""), top_k=changes.get("top_k", 1)).check()
+    if args.model or args.preset:
+        # A folder is remembered by its whole path, so that it opens from anywhere.
+        specs = tuple(
+            replace(spec, name=str(Path(spec.name).absolute()))
+            if not args.via and Path(spec.name).is_dir()
+            else spec
+            for spec in arguments.model_specs(args)
+        )
+        changes |= {"model": specs[0], "compared": specs, "studied": specs[:] if specs[1:] else ()}
+        changes |= {"beside": None, "tab": "compare" if specs[1:] else "lens"}
+    return changes
+
+
+def opening_workspace(last: "Workspace", changes: dict[str, Any], args: Namespace) -> "Workspace":
+    from thinkin.data.prompts import read_prompts
+
+    if args.prompts:
+        for name in args.prompts:
+            read_prompts(Path(name))
+        added = (str(Path(name).absolute()) for name in args.prompts)
+        files = tuple(dict.fromkeys((*last.prompt_files, *added)))
+        changes = {"tab": "prompts", **changes, "prompt_files": files}
+    settings = {
+        name: None if value in ("none", "auto") else value
+        for name in ("quantize", "dtype", "device", "trust_remote_code")
+        if (value := getattr(args, name))
+    }
+    return last.changed(**changes).with_settings(**settings)

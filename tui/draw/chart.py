@@ -45,7 +45,8 @@ def series_of(curves: Mapping[str, Array | Curve], *, dotted: bool = False) -> l
 
 def ceiling_for(series: Iterable[Series]) -> float:
     """A round top for the y axis, to be shared by charts that stand side by side."""
-    highest = max((float((s.y if s.high is None else s.high).max()) for s in series), default=1)
+    edges = (edge for s in series for edge in (s.y, s.low, s.high) if edge is not None)
+    highest = max((float(np.abs(edge).max()) for edge in edges), default=1)
     power = 10.0 ** math.floor(math.log10(max(highest, 0.01)))
     return next(step * power for step in (1, 2, 4, 6, 8, 10) if step * power >= highest * 0.999)
 
@@ -71,6 +72,8 @@ class Chart:
     def lines(self, width: int) -> list[Text]:
         columns, rows = max(width - _GUTTER, 2), max(self.height - 1, 1)
         ceiling = self.ceiling or ceiling_for(self.series)
+        signed = any((s.y if s.low is None else s.low).min() < 0 for s in self.series)
+        floor = -ceiling if signed else 0.0
         span = float(self.last_layer or self.layers[-1]) or 1.0
         at = np.linspace(0, span, columns * 2)
         at = at[at <= self.layers[-1] + 1e-9]
@@ -79,7 +82,9 @@ class Chart:
             heights = np.interp(at, self.layers, values)
             # A peak between two dots would be drawn too low.
             heights[np.abs(at - self.layers[values.argmax()]).argmin()] = values.max()
-            from_top: Array = np.rint((1 - (heights / ceiling).clip(0, 1)) * (rows * 4 - 1))
+            from_top: Array = np.rint(
+                ((ceiling - heights) / (ceiling - floor)).clip(0, 1) * (rows * 4 - 1)
+            )
             return list(from_top.astype(int).tolist())
 
         dots = [[0] * columns for _ in range(rows)]
@@ -115,9 +120,9 @@ class Chart:
 
         lines = []
         for row, line in enumerate(cells):
-            tick = f"{ceiling:g}" if row == 0 else "0" if row == rows - 1 else ""
+            tick = f"{ceiling:g}" if row == 0 else f"{floor:g}" if row == rows - 1 else ""
             if rows >= 5 and rows % 2 and row == rows // 2:
-                tick = f"{ceiling / 2:g}"
+                tick = f"{(ceiling + floor) / 2:g}"
             text = Text(no_wrap=True, overflow="crop")
             text.append(f"{tick:>{_GUTTER - 1}}{'┤' if tick else '│'}", _DIM)
             for column, cell in enumerate(line):

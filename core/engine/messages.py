@@ -1,0 +1,159 @@
+"""What the app and the engine say to each other, and how it is framed."""
+
+import struct
+from enum import IntEnum
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from thinkin.core.cells import Columns, PartialGrid
+from thinkin.core.direction import Direction
+from thinkin.core.options import LensQuery
+from thinkin.core.progress import Progress
+from thinkin.core.results import Array
+from thinkin.core.spec import ModelSpec
+from thinkin.core.study.plan import StudyPlan, StudyStep
+
+PROTOCOL = 1
+"""Raise it whenever a message, or a type inside one, changes."""
+
+GREETING = b"thinkin-engine "
+"""Starts the engine's first line. Whatever a login prints before it is skipped."""
+
+LENGTH = struct.Struct(">I")
+HEARTBEAT_SECONDS = 2.0
+
+
+class Priority(IntEnum):
+    ON_SCREEN = 0
+    AHEAD = 1
+    """Dropped if its model is not loaded."""
+    BACKGROUND = 2
+
+
+class LensTask(msgspec.Struct, tag=True):
+    query: LensQuery
+    focus: int | None = None
+
+
+class StudyTask(msgspec.Struct, tag=True):
+    plan: StudyPlan
+
+
+class DirectionTask(msgspec.Struct, tag=True):
+    source: str
+    target: str
+
+
+class FitTask(msgspec.Struct, tag=True):
+    text: str
+    folder: str
+
+
+Task = LensTask | StudyTask | DirectionTask | FitTask
+
+
+class Job(msgspec.Struct):
+    spec: ModelSpec
+    task: Task
+    priority: Priority = Priority.ON_SCREEN
+    may_download: bool = False
+    """Whether the user has agreed to a large download."""
+
+
+class Survey(msgspec.Struct):
+    """Asks for the facts of these models, and of the others in the engine's cache."""
+
+    specs: list[ModelSpec]
+    quantize: str | None = None
+
+
+class Look(msgspec.Struct):
+    """Moves a running lens job's focus."""
+
+    position: int | None
+
+
+class Cancel(msgspec.Struct):
+    pass
+
+
+class Loading(msgspec.Struct):
+    progress: Progress
+
+
+class Loaded(msgspec.Struct):
+    description: str
+    end_tokens: tuple[int, ...]
+    longest_prompt: int
+
+
+class ModelFacts(msgspec.Struct, frozen=True):
+    """None is not known."""
+
+    name: str
+    parameters: float | None = None
+    downloaded: bool = False
+    download_size: float | None = None
+    needed: float | None = None
+    fits: bool | None = None
+    problem: str = ""
+
+
+class Note(msgspec.Struct):
+    text: str
+
+
+class Failed(msgspec.Struct):
+    message: str
+    kind: Literal["run", "load", "download", "engine"] = "run"
+    """`download` waits for the user's consent, and `engine` means that the engine is gone."""
+    traceback: str = ""
+
+
+class Done(msgspec.Struct):
+    pass
+
+
+class Heartbeat(msgspec.Struct):
+    pass
+
+
+Request = Job | Survey | Look | Cancel
+Reply = (
+    Loading
+    | Loaded
+    | Progress
+    | PartialGrid
+    | Columns
+    | StudyStep
+    | Direction
+    | ModelFacts
+    | Note
+    | Failed
+    | Done
+    | Heartbeat
+)
+
+_KINDS = {kind.__name__: kind for kind in (*Request.__args__, *Reply.__args__)}
+
+
+def _pack(array: Array) -> tuple[str, tuple[int, ...], bytes]:
+    return array.dtype.str, array.shape, array.tobytes()
+
+
+def _unpack(_: type, value: Any) -> Array:
+    dtype, shape, raw = value
+    return np.frombuffer(bytearray(raw), dtype).reshape(shape)
+
+
+def encode(number: int, message: Request | Reply) -> bytes:
+    """One frame. `number` ties replies to their request."""
+    body = msgspec.msgpack.encode((number, type(message).__name__, message), enc_hook=_pack)
+    return LENGTH.pack(len(body)) + body
+
+
+def decode(body: bytes) -> tuple[int, Any]:
+    number, kind, raw = msgspec.msgpack.decode(body, type=tuple[int, str, msgspec.Raw])
+    return number, msgspec.msgpack.decode(raw, type=_KINDS[kind], dec_hook=_unpack)

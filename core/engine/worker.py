@@ -1,0 +1,161 @@
+"""Runs the engine's jobs a step at a time, loading and unloading models as they need."""
+
+import gc
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Literal, NoReturn
+
+import torch
+
+from thinkin.core.engine.messages import (
+    DirectionTask,
+    Done,
+    Failed,
+    FitTask,
+    LensTask,
+    Loading,
+    Note,
+    Priority,
+    Reply,
+    StudyTask,
+)
+from thinkin.core.engine.queue import Entry, JobQueue
+from thinkin.core.errors import describe, safe_message
+from thinkin.core.hub import Download
+from thinkin.core.model.devices import OutOfMemory
+from thinkin.core.model.loading import load_model
+from thinkin.core.model.model import Model
+from thinkin.core.model.survey import describe_loaded
+from thinkin.core.progress import Progress
+from thinkin.core.spec import ModelSpec, short_name
+from thinkin.core.study.run import stream_study
+from thinkin.core.text import format_bytes
+from thinkin.data.errors import ThinkinError
+
+_UNWANTED_SECONDS = 1.0
+"""How long a load outlives its last job. Typing replaces a job well within this."""
+
+
+class _Interrupted(BaseException):
+    """Not an Exception, so that no library's handler swallows it."""
+
+
+class _NeedsConsent(ThinkinError):
+    pass
+
+
+class Worker:
+    def __init__(self, queue: JobQueue, send: Callable[[int, Reply], None]) -> None:
+        self._queue, self._send = queue, send
+        self._models: dict[ModelSpec, Model] = {}
+        """The least recently used comes first."""
+
+    def run(self) -> NoReturn:
+        while True:
+            self.step()
+
+    def step(self) -> None:
+        entry = self._queue.next(self._models.__contains__)
+        if entry.job.spec in self._models:
+            self._advance(entry)
+        elif entry.job.priority is Priority.AHEAD:
+            self._finish(entry, Done())
+        else:
+            self._load(entry.job.spec)
+
+    def _finish(self, entry: Entry, reply: Done | Failed) -> None:
+        entry.steps = None
+        self._queue.remove(entry.number)
+        self._send(entry.number, reply)
+
+    def _advance(self, entry: Entry) -> None:
+        def checkpoint() -> None:
+            if self._queue.should_stop(entry):
+                raise _Interrupted
+
+        spec = entry.job.spec
+        model = self._models[spec] = self._models.pop(spec)
+        model.runner.checkpoint = checkpoint
+        entry.steps = entry.steps or self._steps(entry, model)
+        try:
+            reply = next(entry.steps, None)
+        except _Interrupted:
+            entry.steps = None
+        except Exception as error:
+            entry.steps = None
+            if not (isinstance(error, OutOfMemory) and self._unload_other_than(spec)):
+                self._finish(entry, _failure(error, "run"))
+        else:
+            if reply is None:
+                self._finish(entry, Done())
+            else:
+                self._send(entry.number, reply)
+
+    def _steps(self, entry: Entry, model: Model) -> Iterator[Reply]:
+        def report(progress: Progress) -> None:
+            self._send(entry.number, progress)
+
+        self._send(entry.number, describe_loaded(model))
+        match entry.job.task:
+            case LensTask(query):
+                yield from model.stream(query, lambda: entry.focus)
+            case StudyTask(plan):
+                for step in stream_study(model, plan):
+                    if step.done > entry.delivered:
+                        entry.delivered = step.done
+                        yield step
+            case DirectionTask(source, target):
+                yield model.language_direction(source, target, report=report)
+            case FitTask(text, folder):
+                yield Note(str(model.fit_lens(text, folder, report=report)))
+
+    def _load(self, spec: ModelSpec) -> None:
+        wanted_at = time.monotonic()
+
+        def report(progress: Progress) -> None:
+            nonlocal wanted_at
+            waiting = Loading(Progress(f"Waiting for {short_name(spec.name)} to load"))
+            for entry in self._queue.waiting():
+                self._send(entry.number, Loading(progress) if entry.job.spec == spec else waiting)
+            if self._queue.waiting(spec):
+                wanted_at = time.monotonic()
+            elif time.monotonic() - wanted_at > _UNWANTED_SECONDS:
+                raise _Interrupted
+
+        def confirm(plan: Download) -> None:
+            if not any(entry.job.may_download for entry in self._queue.waiting(spec)):
+                raise _NeedsConsent(f"{plan.repo} is a download of {format_bytes(plan.size)}.")
+
+        try:
+            model = load_model(spec, report, confirm, lambda: self._unload_other_than(spec))
+        except _Interrupted:
+            pass
+        except Exception as error:
+            failure = _failure(error, "download" if isinstance(error, _NeedsConsent) else "load")
+            for entry in self._queue.waiting(spec):
+                self._finish(entry, failure)
+        else:
+            self._models[spec] = model
+            return
+        _free_memory()
+
+    def _unload_other_than(self, kept: ModelSpec) -> bool:
+        spec = next((spec for spec in self._models if spec != kept), None)
+        if spec is None:
+            return False
+        del self._models[spec]
+        for entry in self._queue.waiting(spec):
+            entry.steps = None
+        _free_memory()
+        return True
+
+
+def _free_memory() -> None:
+    gc.collect()
+    if torch.accelerator.is_available():
+        torch.get_device_module().empty_cache()
+
+
+def _failure(error: Exception, kind: Literal["run", "load", "download"]) -> Failed:
+    return Failed(describe(error), kind, safe_message("".join(traceback.format_exception(error))))

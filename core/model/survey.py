@@ -1,0 +1,71 @@
+"""Finds out how large models are, whether they are downloaded and whether they fit."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from pathlib import Path
+
+from huggingface_hub import constants
+
+from thinkin.core.engine.messages import Loaded, ModelFacts
+from thinkin.core.errors import describe
+from thinkin.core.hub import find_local, plan_download
+from thinkin.core.model.devices import memory_of, place
+from thinkin.core.model.model import Model
+from thinkin.core.spec import ModelSpec
+from thinkin.data.errors import ThinkinError
+from thinkin.data.presets import KNOWN_MODELS
+
+
+def describe_loaded(model: Model) -> Loaded:
+    """Its description is like `8bit · cuda:0 13.4/80 GB`."""
+    memory = memory_of(str(model.runner.device).replace("mps:0", "mps"))
+    used = f"{(memory.total - memory.free) / 1e9:.1f}/{memory.total / 1e9:.0f} GB"
+    description = f"{model.origin.quantize or model.origin.dtype} · {model.origin.device} {used}"
+    return Loaded(description, tuple(t for t in model._lens._end_tokens if t is not None), model.runner.context_length)
+
+
+def facts_of(spec: ModelSpec, *, ask_hub: bool) -> ModelFacts:
+    known = KNOWN_MODELS.get(spec.name)
+    parameters = known.parameters if known else None
+    size = 2 * parameters if parameters else None
+    downloaded, problem = False, ""
+    try:
+        if local := find_local(spec.name):
+            downloaded, parameters, size = True, local.parameters(), 0
+        elif ask_hub:
+            plan = plan_download(spec.name)
+            parameters, size = plan.parameters, plan.size
+    except (ThinkinError, OSError) as error:
+        problem = describe(error)
+    if parameters is None:
+        return ModelFacts(spec.name, problem=problem)
+    placement = place(spec, parameters, when_empty=True)
+    return ModelFacts(
+        spec.name, parameters, downloaded, size, placement.needed, placement.fits, problem
+    )
+
+
+def cached_models() -> Iterator[str]:
+    """The causal language models that are whole in the Hub's cache."""
+    for folder in sorted(Path(constants.HF_HUB_CACHE).glob("models--*")):
+        name = folder.name.removeprefix("models--").replace("--", "/")
+        with suppress(ThinkinError, OSError):
+            local = find_local(name)
+            kinds = (local.config().get("architectures") or []) if local else []
+            if any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds):
+                yield name
+
+
+def survey(specs: Sequence[ModelSpec], quantize: str | None = None) -> Iterator[ModelFacts]:
+    """What this machine knows comes at once, and what the Hub adds comes after it."""
+    named = {spec.name for spec in specs}
+    cached = [ModelSpec(name, quantize) for name in cached_models() if name not in named]
+    absent = []
+    for spec in (*specs, *cached):
+        yield (facts := facts_of(spec, ask_hub=False))
+        if not (facts.downloaded or facts.problem):
+            absent.append(spec)
+    with ThreadPoolExecutor(4) as pool:
+        for asked in as_completed([pool.submit(facts_of, spec, ask_hub=True) for spec in absent]):
+            yield asked.result()

@@ -1,0 +1,49 @@
+"""Open a saved lens or study result in the explorer. It needs no model and no GPU."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from thinkin.tui.commands import arguments
+
+if TYPE_CHECKING:
+    from thinkin.core.results import Grid, StudyRun
+    from thinkin.tui.state.workspace import Workspace
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="a result saved with -o, or from the explorer")
+    arguments.add_engine_arguments(parser)
+
+
+def run(args: Namespace) -> int:
+    from thinkin.core.documents import open_result
+    from thinkin.tui.launch import launch, require_terminal
+    from thinkin.tui.state.keeper import Keeper
+
+    runs = open_result(args.file)
+    require_terminal()
+    keeper = Keeper(replaces=False)
+    return launch(args, workspace_for(runs, keeper.restore()), keeper, runs)
+
+
+def workspace_for(runs: "list[Grid] | list[StudyRun]", last: "Workspace") -> "Workspace":
+    """The result's prompt and models, in the user's own colours."""
+    from thinkin.core.results import Grid
+    from thinkin.tui.state.context import spec_of, typed_words
+    from thinkin.tui.state.workspace import Workspace
+
+    specs, first = tuple(dict.fromkeys(map(spec_of, runs))), runs[0]
+    workspace = Workspace(
+        model=specs[0], compared=specs, studied=specs, theme=last.theme, ramp=last.ramp
+    )
+    if not isinstance(first, Grid):
+        return workspace.changed(tab="study")
+    shifted = (run for run in runs if isinstance(run, Grid) and run.prompt == first.prompt)
+    return workspace.changed(
+        tab="compare" if specs[1:] else "lens",
+        prompt=first.prompt,
+        words=typed_words(first.words),
+        sublayers=bool(first.layers[1] == 0.5),
+        shift=next((run.shift for run in shifted if run.shift), None),
+    )

@@ -1,0 +1,186 @@
+"""Chooses models, showing their size, whether they are downloaded and whether they fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from thinkin.core.engine.messages import ModelFacts, Survey
+from thinkin.core.spec import ModelSpec
+from thinkin.core.text import format_bytes, printable
+from thinkin.data.presets import KNOWN_MODELS
+from thinkin.tui.dialogs.dialog import Dialog
+from thinkin.tui.dialogs.form import Field, Form
+from thinkin.tui.draw.labels import fit
+from thinkin.tui.keys import MOVEMENT
+from thinkin.tui.state.context import Context
+from thinkin.tui.widgets.rows import Rows
+
+_COLUMNS = "{:>6} {:>13} {:>13}"
+
+
+@dataclass(frozen=True)
+class _Preset:
+    name: str
+
+
+class ModelPicker(Dialog[tuple[ModelSpec, ...]]):
+    """With `several`, Space ticks models. A preset is always answered whole."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *MOVEMENT,
+        Binding("enter", "choose", priority=True),
+        Binding("space", "tick", priority=True),
+        Binding("8", "quantize('8bit')", priority=True),
+        Binding("4", "quantize('4bit')", priority=True),
+        Binding("slash", "type_name", priority=True),
+    ]
+
+    def __init__(self, context: Context, current: Sequence[ModelSpec], *, several: bool) -> None:
+        super().__init__(classes="tall")
+        self._shared, self._several = context, several
+        self._template = current[0]
+        self._quantize = current[0].quantize
+        self._ticked = list(dict.fromkeys(spec.name for spec in current))
+        self._switched = self._touched = False
+        self._facts: dict[str, ModelFacts] = {}
+        config, now = context.config, context.workspace
+        names = [
+            *self._ticked,
+            *(spec.name for spec in (now.model, *now.compared, *now.studied)),
+            *config.aliases.values(),
+            *(
+                name
+                for preset in config.presets.values()
+                for name in self._models_of(preset.models)
+            ),
+            *KNOWN_MODELS,
+        ]
+        self._rows: Rows[str | _Preset] = Rows(self._row, self._heading)
+        self._rows.items = [*map(_Preset, config.presets), *dict.fromkeys(names)]
+        self._rows.index = len(config.presets)
+        self._details = Static(classes="details")
+
+    def _models_of(self, names: Sequence[str]) -> list[str]:
+        return [self._shared.config.aliases.get(name, name) for name in names]
+
+    def _spec(self, name: str) -> ModelSpec:
+        return replace(self._template, name=name, quantize=self._quantize)
+
+    def compose(self) -> ComposeResult:
+        hint = "space tick · " * self._several + "enter choose · 8 8-bit · 4 4-bit · / other · esc"
+        with self.frame("Models", hint):
+            yield self._rows
+            yield self._details
+
+    def on_mount(self) -> None:
+        self._ask_engine()
+
+    def _ask_engine(self) -> None:
+        self.run_worker(self._survey, exclusive=True)  # type: ignore[arg-type]
+        self._describe()
+
+    async def _survey(self) -> None:
+        specs = [self._spec(name) for name in self._rows.items if isinstance(name, str)]
+        with self._shared.engine.call(Survey(specs, self._quantize)) as call:
+            async for facts in call:
+                if isinstance(facts, ModelFacts):
+                    self._facts[facts.name] = facts
+                    self._rows.show(list(dict.fromkeys([*self._rows.items, facts.name])))
+                    self._describe()
+
+    def _heading(self, width: int) -> Text:
+        switch = f"    [{'x' if self._quantize else ' '}] {self._quantize or '8bit'}"
+        columns = _COLUMNS.format("size", "download", "memory")
+        return Text.assemble((fit(switch, width - len(columns)), "bold"), (columns, "dim"))
+
+    def _row(self, item: str | _Preset, width: int) -> Text:
+        if isinstance(item, _Preset):
+            preset = self._shared.config.presets[item.name]
+            names = ", ".join(name.rpartition("/")[2] for name in self._models_of(preset.models))
+            return Text.assemble(printable(f"    {item.name:<9} "), (printable(names), "dim"))
+        facts = self._facts.get(item, ModelFacts(item))
+        size = (
+            f"{facts.parameters / 1e9:.{1 if facts.parameters >= 1e9 else 2}f}B"
+            if facts.parameters
+            else ""
+        )
+        place = "downloaded" if facts.downloaded else ""
+        if facts.download_size:
+            place = "! " * bool(facts.problem) + format_bytes(facts.download_size)
+        memory = (
+            f"{format_bytes(facts.needed)} {'fits' if facts.fits else '  no'}"
+            if facts.needed
+            else ""
+        )
+        columns = _COLUMNS.format(size, place or ("!" if facts.problem else "…"), memory)
+        mark = "[x] " if item in self._ticked else "[ ] "
+        mark = mark if self._several else "  • " if item in self._ticked else "    "
+        name = item if len(item) <= width - len(columns) - 5 else "…/" + item.rpartition("/")[2]
+        line = fit(mark + printable(name), width - len(columns)) + columns
+        return Text.assemble((line, "dim" if facts.fits is False else ""))
+
+    def _describe(self) -> None:
+        item, config = self._rows.current, self._shared.config
+        if isinstance(item, _Preset):
+            quantize = config.presets[item.name].quantize
+            about = f"A preset{f', in {quantize}' if quantize else ''}: its models side by side."
+        else:
+            aliases = [f"alias {alias}" for alias, name in config.aliases.items() if name == item]
+            known, facts = KNOWN_MODELS.get(str(item)), self._facts.get(str(item))
+            about = " · ".join([str(item), *([known.role] if known else []), *aliases])
+            about += f"\n{facts.problem}" if facts and facts.problem else ""
+        self._details.update(Text(printable(about, keep_newlines=True)))
+        self._rows.redraw()
+
+    def action_move(self, _: int, down: int) -> None:
+        self._rows.move(down)
+        self._describe()
+
+    def action_tick(self) -> None:
+        item = self._rows.current
+        if self._several and isinstance(item, str):
+            others = [name for name in self._ticked if name != item]
+            self._ticked = others if item in self._ticked else [*others, item]
+            self._touched = True
+            self._rows.redraw()
+
+    def action_quantize(self, bits: str) -> None:
+        self._quantize, self._switched = None if self._quantize == bits else bits, True
+        self._ask_engine()
+
+    async def action_type_name(self) -> None:
+        def accept(values: dict[str, str]) -> None:
+            (name,) = self._models_of([values["Model"].strip()])
+            self._spec(name)
+            items = list(dict.fromkeys([*self._rows.items, name]))
+            self._rows.show(items, items.index(name))
+            if name not in self._ticked:
+                self.action_tick()
+            self._ask_engine()
+
+        field = Field("Model", placeholder="a Hub id, ID@REVISION or a folder")
+        await self.app.push_screen(Form("Another model", [field], accept))
+
+    def action_choose(self) -> None:
+        item = self._rows.current
+        if isinstance(item, _Preset):
+            preset = self._shared.config.presets[item.name]
+            self._quantize = self._quantize if self._switched else preset.quantize
+            names = self._models_of(preset.models)
+        elif self._several and self._ticked and (self._touched or item in self._ticked):
+            names = self._ticked
+        else:
+            names = [str(item)]
+        self.close(tuple(map(self._spec, names)) or None)
+
+    def on_rows_pointed(self) -> None:
+        self._describe()
+
+    def on_rows_chosen(self) -> None:
+        self.action_choose()

@@ -1,0 +1,126 @@
+"""The Compare tab: the current prompt in several models."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from thinkin.core.options import LensQuery
+from thinkin.core.results import Grid
+from thinkin.core.spec import ModelSpec
+from thinkin.core.summary import grid_curves, summarise
+from thinkin.core.text import layer_label, printable
+from thinkin.data.prompts import PromptEntry
+from thinkin.tui import keys
+from thinkin.tui.draw.chart import ceiling_for, series_of
+from thinkin.tui.draw.heat import Heat
+from thinkin.tui.draw.labels import fit_token, probability
+from thinkin.tui.draw.summary import summary_lines
+from thinkin.tui.panes.panelled import PanelledPane
+from thinkin.tui.panes.prompted import PromptedPane
+from thinkin.tui.state.context import Context
+from thinkin.tui.state.feeds import GridFeed
+from thinkin.tui.widgets.notice import notice_lines
+from thinkin.tui.widgets.rows import follow
+
+
+class ComparePane(PromptedPane, PanelledPane):
+    KEYS: ClassVar[list[Binding]] = [*keys.PROMPT, *keys.COMPARE]
+    BINDINGS: ClassVar[list[BindingType]] = [*keys.MOVEMENT, *KEYS]
+    SEVERAL_MODELS: ClassVar[bool] = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._feeds: dict[ModelSpec, GridFeed] = {}
+
+    def compose(self) -> ComposeResult:
+        yield self.panels
+
+    def feeds(self) -> Sequence[GridFeed]:
+        return list(self._feeds.values())
+
+    def models(self) -> Sequence[ModelSpec]:
+        return self.context.workspace.compared or [self.context.workspace.model]
+
+    def use_models(self, specs: tuple[ModelSpec, ...]) -> None:
+        self.context.update(compared=specs)
+
+    def _query(self, entry: PromptEntry | None = None) -> LensQuery:
+        words = entry.words if entry else self.context.workspace.words
+        return self.context.query(entry, languages=not words)
+
+    def sync(self) -> None:
+        earlier, context = self._feeds, self.context
+        self._feeds = {
+            spec: earlier.pop(spec) if spec in earlier else GridFeed(context, context.on_change)
+            for spec in dict.fromkeys(self.models())
+        }
+        for feed in earlier.values():
+            feed.reset()
+        for spec, feed in self._feeds.items():
+            feed.show(spec, self._query())
+            if feed.complete:
+                feed.compute_ahead(map(self._query, context.neighbours()))
+        self.panels.feeds = self.feeds()
+        self.panels.redraw()
+
+    @staticmethod
+    def _grid(feed: GridFeed) -> Grid | None:
+        """The charts need only the last position."""
+        partial = feed.partial
+        scored = partial and (partial.grid.words or not (feed.query and feed.query.words))
+        usable = partial and partial.ready[-1] and (scored or not feed.busy)
+        return partial.grid if partial and usable else None
+
+    def shown_runs(self) -> list[Grid]:
+        return [grid for grid in map(self._grid, self.feeds()) if grid]
+
+    def draw_panel(self, index: int, width: int, height: int) -> list[Text]:
+        feed = self.feeds()[index]
+        grid = self._grid(feed)
+        # While a model waits for its turn, its curves would be those of an earlier prompt.
+        if grid is None or (feed.loading and not feed.current):
+            return [Text(), *notice_lines(feed, width, self.app.console)]
+        lines: list[Text] = []
+        if curves := grid_curves(grid):
+            every = (s for other in self.shown_runs() for s in series_of(grid_curves(other)))
+            summary = self._summary(grid, width)
+            tall = max(min((height - len(summary)) * 6 // 10, 15), 4)
+            lines = [
+                *self.chart(grid, series_of(curves), ceiling_for(every), width, tall),
+                *summary,
+            ]
+        return [*lines, *self._top_tokens(grid, width, height - len(lines))]
+
+    def _summary(self, grid: Grid, width: int) -> list[Text]:
+        words = {label: word.text for label, word in grid.words.items()}
+        return summary_lines(summarise(grid.layers, grid_curves(grid)), words, grid.overlaps, width)
+
+    def _top_tokens(self, grid: Grid, width: int, height: int) -> list[Text]:
+        heat, count = Heat(grid, "entropy", self.context.ink), len(grid.layers)
+        line = count - 1 - self.cursor_row(grid)
+        first = follow(line - height // 2, line, height, count)
+        lines = []
+        for row in range(count)[::-1][first : first + height]:
+            marked = "bold reverse" if row == self.cursor_row(grid) else "dim"
+            text = Text.assemble((f"{layer_label(grid.layers[row]):>3}", marked), " ")
+            text.append(*heat.cell(row, -1, min(width - 10, 14)))
+            text.append(f" {probability(grid.top_probs[row, -1, 0])}")
+            for token in grid.top_ids[row, -1, 1:][: max(width - 25, 0) // 10].tolist():
+                text.append(f" {fit_token(grid.vocabulary[token], 9)}", "dim")
+            lines.append(text)
+        return lines
+
+    def copied_text(self) -> str:
+        return "\n".join(
+            "".join(f"{line}\n" for line in (printable(grid.model), *self._summary(grid, 80)))
+            for grid in self.runs()
+        )
+
+    def action_open(self) -> None:
+        feed = self.feeds()[self.panels.selected]
+        grid = self._grid(feed)
+        layer = float(grid.layers[self.cursor_row(grid)]) if grid else None
+        self.context.update(tab="lens", model=feed.spec, layer=layer, column=None)

@@ -1,0 +1,136 @@
+"""What the main screen expects of a tab."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+from textual.widget import Widget
+
+from thinkin.core.files import write_atomically
+from thinkin.core.results import Grid, StudyRun
+from thinkin.core.spec import ModelSpec, short_name
+from thinkin.core.text import printable
+from thinkin.data.errors import InputError
+from thinkin.tui.keys import keys_for
+from thinkin.tui.state.context import Context
+from thinkin.tui.state.feeds import CANCELLED, Feed
+
+Runs = Sequence[Grid] | Sequence[StudyRun]
+
+
+class Pane(Widget, can_focus=True, inherit_bindings=False):
+    KEYS: ClassVar[list[Binding]] = []
+    """For the footer and the palette."""
+    SHOWS_PROMPT: ClassVar[bool] = False
+    SEVERAL_MODELS: ClassVar[bool] = False
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context = context
+
+    def sync(self) -> None:
+        """Bring the tab in line with the workspace and the results so far."""
+        raise NotImplementedError
+
+    def feeds(self) -> Sequence[Feed]:
+        return ()
+
+    def jobs(self) -> Sequence[Feed]:
+        """The feeds on screen, and any at work behind them."""
+        return self.feeds()
+
+    def leave(self) -> None:
+        """Another tab is shown."""
+
+    def retry(self) -> None:
+        """Ask again for whatever failed or was cancelled."""
+
+    def go_back(self) -> bool:
+        """Esc. Returns False to have work cancelled instead."""
+        return False
+
+    def cancel(self) -> None:
+        for feed in self.feeds():
+            feed.stop(CANCELLED)
+
+    def zoom(self) -> None:
+        pass
+
+    def action_move(self, across: int, down: int) -> None:
+        raise NotImplementedError
+
+    def models(self) -> Sequence[ModelSpec]:
+        return [self.context.workspace.model]
+
+    def use_models(self, specs: tuple[ModelSpec, ...]) -> None:
+        """One model goes to the Lens tab, and a preset's to Compare."""
+        if len(specs) == 1:
+            self.context.update(model=specs[0])
+        else:
+            self.context.update(compared=specs, tab="compare")
+
+    def status(self) -> Text:
+        """For the top bar: the first job under way, or else the model and its device."""
+        feeds = self.feeds()
+        if busy := next((job for job in self.jobs() if job.progress), None):
+            return Text(printable(str(busy.progress)), "italic")
+        if not self.context.live:
+            return Text("saved result", "dim")
+        spec = feeds[0].spec if feeds else None
+        if spec is None or spec not in self.context.loaded:
+            return Text()
+        placement = self.context.loaded[spec].description
+        return Text(printable(f"{short_name(spec.name)} · {placement}"))
+
+    def copied_text(self) -> str:
+        raise NotImplementedError
+
+    def runs(self) -> Runs:
+        """What is saved. Raises InputError while there is nothing whole to save."""
+        raise NotImplementedError
+
+    def saving(self) -> tuple[str, str, Callable[[Path], None]]:
+        """A file's name, the formats on offer, and what writes the tab as it is now."""
+        runs, text = self.runs(), self.copied_text()
+        colouring = self.saved_colouring()
+
+        def write(path: Path) -> None:
+            from thinkin.core.export import export
+
+            if path.suffix.lower() == ".txt":
+                write_atomically(path, text.encode())
+            else:
+                export(runs, path, colouring=colouring)
+
+        formats = (
+            ".json opens in `thinkin view`; .csv .svg .png .pdf .html; .txt is the copied text."
+        )
+        return f"thinkin-{self.context.workspace.tab}.json", formats, write
+
+    def saved_colouring(self) -> str | None:
+        return None
+
+    def key(self, name: str) -> str:
+        return keys_for(name, self.context.config.keys)[0]
+
+    def say(self, message: str) -> None:
+        self.notify(printable(message, keep_newlines=True), markup=False)
+
+    def require_live(self) -> None:
+        if not self.context.live:
+            raise InputError(f"This needs the model. Press {self.key('retry')} to load it.")
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self.action_move(*((1, 0) if event.shift else (0, 1)))
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self.action_move(*((-1, 0) if event.shift else (0, -1)))
+
+    def on_mouse_scroll_right(self) -> None:
+        self.action_move(1, 0)
+
+    def on_mouse_scroll_left(self) -> None:
+        self.action_move(-1, 0)

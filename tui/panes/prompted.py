@@ -1,0 +1,100 @@
+"""A tab that shows the current prompt, with the keys that change it."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import SuspendNotSupported
+from textual.widgets import TextArea
+
+from thinkin.core.results import Grid
+from thinkin.data.errors import InputError, ThinkinError
+from thinkin.data.files import decode
+from thinkin.tui.dialogs.prompting import bookmark_form, words_form
+from thinkin.tui.panes.pane import Pane
+from thinkin.tui.state.catalogue import builtin_prompts
+from thinkin.tui.state.feeds import GridFeed
+
+
+class PromptedPane(Pane):
+    SHOWS_PROMPT: ClassVar[bool] = True
+
+    def feeds(self) -> Sequence[GridFeed]:
+        raise NotImplementedError
+
+    def leave(self) -> None:
+        for feed in self.feeds():
+            feed.reset()
+
+    def retry(self) -> None:
+        for feed in self.feeds():
+            feed.stop()
+            feed.query = None
+
+    def cancel(self) -> None:
+        for feed in self.feeds():
+            feed.cancel()
+
+    def runs(self) -> list[Grid]:
+        if any(feed.busy for feed in self.feeds()):
+            raise InputError("The result is still being computed. Save it when it is whole.")
+        grids = [feed.partial.grid for feed in self.feeds() if feed.complete and feed.partial]
+        if not grids:
+            raise InputError("There is no result to save yet.")
+        return grids
+
+    def action_edit(self) -> None:
+        self.context.keeper.remember(self.context.workspace)
+        self.screen.set_focus(self.screen.query_one(TextArea))
+
+    def action_external_editor(self) -> None:
+        self.context.keeper.remember(self.context.workspace)
+        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "prompt.txt"
+            # Editors end a file with a newline, so the prompt is given one and loses one.
+            path.write_bytes(self.context.workspace.prompt.encode() + b"\n")
+            try:
+                with self.app.suspend():
+                    status = _run_editor(editor, path)
+            except SuspendNotSupported as error:
+                raise ThinkinError("This terminal cannot hand over to an editor.") from error
+            if status:
+                raise ThinkinError(f"{editor} failed, so the prompt is unchanged. Check $EDITOR.")
+            text, _ = decode(path.read_bytes(), path)
+        self.context.update(prompt=text.removesuffix("\n"))
+
+    async def action_words(self) -> None:
+        self.require_live()
+        await self.app.push_screen(words_form(self.context))
+
+    async def action_bookmark(self) -> None:
+        now = self.context.workspace
+        await self.app.push_screen(bookmark_form(now.prompt, now.words))
+
+    def action_chat(self) -> None:
+        self.require_live()
+        self.context.update(chat=not self.context.workspace.chat)
+
+    def action_step(self, step: int) -> None:
+        context = self.context
+        if not context.neighbours():
+            context.keeper.remember(context.workspace)
+        if not context.playlist:
+            context.playlist = builtin_prompts()
+            context.playing = -1 if step > 0 else 0
+        context.playing = (context.playing + step) % len(context.playlist)
+        entry = context.playlist[context.playing]
+        context.open_prompt(entry.text, entry.words)
+
+
+def _run_editor(editor: str, path: Path) -> int:
+    """Never raises: the terminal is given back to the app only on a normal return."""
+    try:
+        return subprocess.run([*shlex.split(editor), path], check=False).returncode
+    except (OSError, ValueError):
+        return 1

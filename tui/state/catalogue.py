@@ -1,0 +1,72 @@
+"""Gathers the prompts that the Prompts tab lists."""
+
+import asyncio
+from functools import cache
+from pathlib import Path
+
+from thinkin.data.errors import ThinkinError
+from thinkin.data.prompts import (
+    PromptEntry,
+    culture_prompts,
+    paper_prompts,
+    read_prompts,
+    task_prompts,
+)
+from thinkin.tui.state import library
+from thinkin.tui.state.context import Context
+from thinkin.tui.state.search import PromptIndex
+
+ALL = "all"
+
+
+@cache
+def builtin_prompts() -> list[PromptEntry]:
+    return [*paper_prompts(), *culture_prompts(), *task_prompts()]
+
+
+class Catalogue:
+    """A source is indexed once. Only the small ones, history and bookmarks, are read again."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._files: dict[str, PromptIndex] = {}
+        self._builtin: PromptIndex | None = None
+        self._sources: list[PromptIndex] = []
+        self.groups = [ALL]
+        self.outdated = True
+
+    def add_file(self, name: str, entries: list[PromptEntry]) -> None:
+        self._files[name] = PromptIndex(entries)
+
+    def forget_files(self) -> None:
+        self._files = {}
+
+    async def load(self) -> list[ThinkinError]:
+        """Returns what was wrong with any of the user's files."""
+        if not self.outdated:
+            return []
+        context, errors = self._context, []
+        names = list(dict.fromkeys((*context.config.prompt_files, *context.workspace.prompt_files)))
+        for name in (name for name in names if name not in self._files):
+            try:
+                self.add_file(name, await asyncio.to_thread(read_prompts, Path(name).expanduser()))
+            except ThinkinError as error:
+                errors.append(error)
+                self.add_file(name, [])
+        self._builtin = self._builtin or PromptIndex(await asyncio.to_thread(builtin_prompts))
+        own = await asyncio.to_thread(lambda: [*library.bookmarks(), *library.history()])
+        saved = PromptIndex(context.saved_prompts())
+        files = [self._files[name] for name in names]
+        self._sources = [saved, PromptIndex(own), *files, self._builtin]
+        self.groups = [ALL, *dict.fromkeys(e.group for s in self._sources for e in s.entries)]
+        self.outdated = False
+        return errors
+
+    async def prepare(self) -> None:
+        for source in self._sources:
+            await source.prepare()
+
+    async def search(self, query: str, group: str) -> list[PromptEntry]:
+        ranked = [await source.search(query) for source in self._sources]
+        found = (entry for tier in zip(*ranked, strict=True) for part in tier for entry in part)
+        return [entry for entry in found if group in (ALL, entry.group)]

@@ -1,0 +1,112 @@
+"""What the app's widgets share: the workspace, the engine and the finished grids."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+from thinkin.core.cells import PartialGrid
+from thinkin.core.engine.client import Engine
+from thinkin.core.engine.messages import Failed, Loaded
+from thinkin.core.options import LensQuery, View, split_synonyms
+from thinkin.core.results import Grid, Run, StudyRun, WordScore
+from thinkin.core.spec import ModelSpec
+from thinkin.data.config import Config
+from thinkin.data.prompts import PromptEntry
+from thinkin.tui.draw.colours import Ink
+from thinkin.tui.state.keeper import Keeper
+from thinkin.tui.state.workspace import Tab, Workspace
+
+_CACHED_CELLS = 1_000_000
+
+
+class Cancellable(Protocol):
+    def cancel(self) -> None: ...
+
+
+def spec_of(run: Run) -> ModelSpec:
+    quantize = run.quantize if run.quantize in ("8bit", "4bit") else None
+    dtype = run.dtype if run.dtype in ("float32", "bfloat16", "float16") else None
+    return ModelSpec(run.model.strip() or "unknown", quantize, dtype)
+
+
+def typed_words(words: dict[str, WordScore]) -> dict[str, str]:
+    return {label: "|".join((word.text, *word.synonyms)) for label, word in words.items()}
+
+
+class Context:
+    def __init__(
+        self,
+        workspace: Workspace,
+        keeper: Keeper,
+        config: Config,
+        engine: Engine,
+        saved: Sequence[Grid] | Sequence[StudyRun] = (),
+    ) -> None:
+        self.workspace, self.keeper, self.config, self.engine = workspace, keeper, config, engine
+        self.saved_grids = [run for run in saved if isinstance(run, Grid)]
+        self.saved_studies = [run for run in saved if isinstance(run, StudyRun)]
+        self.live = not saved
+        """A saved result names its models, and none is loaded until the user says so."""
+        self.terminal = Ink()
+        self.last_prompt_tab: Tab = "lens"
+        self.loaded: dict[ModelSpec, Loaded] = {}
+        self.load_failures: dict[ModelSpec, Failed] = {}
+        """Kept until the user retries, so that typing does not repeat a failing load."""
+        self.approved: set[str] = set()
+        """Models whose large download the user has agreed to."""
+        self.approves_all = self.debug = False
+        self.playlist: Sequence[PromptEntry] = self.saved_prompts()
+        self.playing = 0
+        self._grids: dict[tuple[ModelSpec, LensQuery], PartialGrid] = {}
+        self.on_change: Callable[[], None] = lambda: None
+        self.spawn: Callable[[Callable[[], Awaitable[None]]], Cancellable]
+
+    @property
+    def ink(self) -> Ink:
+        return replace(self.terminal, ramp=self.workspace.ramp)
+
+    def saved_prompts(self) -> list[PromptEntry]:
+        words = {grid.prompt: typed_words(grid.words) for grid in self.saved_grids}
+        return [PromptEntry(prompt, its_words, "result") for prompt, its_words in words.items()]
+
+    def update(self, **changes: Any) -> None:
+        self.workspace = self.workspace.changed(**changes)
+        self.keeper.keep(self.workspace)
+        self.on_change()
+
+    def open_prompt(self, text: str, words: dict[str, str], **changes: Any) -> None:
+        split_synonyms(words)
+        self.update(prompt=text, words=words, **changes)
+
+    def query(self, entry: PromptEntry | None = None, **settings: Any) -> LensQuery:
+        """For the current prompt, or for `entry`."""
+        now = self.workspace
+        prompt, words = (entry.text, entry.words) if entry else (now.prompt, now.words)
+        settings.setdefault("view", View(now.sublayers))
+        return LensQuery(prompt, split_synonyms(words), now.top_k, chat=now.chat, **settings)
+
+    def neighbours(self) -> list[PromptEntry]:
+        """The next and the previous prompt, while the current one comes from the list."""
+        count = len(self.playlist)
+        if not count or self.playlist[self.playing].text != self.workspace.prompt:
+            return []
+        return [self.playlist[(self.playing + step) % count] for step in (1, -1)]
+
+    def finished_grid(self, spec: ModelSpec, query: LensQuery) -> PartialGrid | None:
+        if not self.live:
+            wanted = spec, query.prompt, query.view.shift
+            matches = (g for g in self.saved_grids if (spec_of(g), g.prompt, g.shift) == wanted)
+            return next(map(PartialGrid.finished, matches), None)
+        return self._grids.get((spec, query))
+
+    def keep_grid(self, spec: ModelSpec, query: LensQuery, partial: PartialGrid) -> None:
+        self._grids[spec, query] = partial
+        while len(self._grids) > 48 or (
+            sum(kept.grid.top_ids.size for kept in self._grids.values()) > _CACHED_CELLS * 8
+        ):
+            del self._grids[next(iter(self._grids))]
+
+    def forget_results(self) -> None:
+        """Before a retry: the files behind a model or a lens may have changed."""
+        self._grids.clear()
+        self.load_failures.clear()

@@ -1,0 +1,1 @@
+"""Small widgets that the panes are made of."""

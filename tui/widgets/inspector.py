@@ -1,0 +1,29 @@
+"""The side pane that follows the heatmap's cursor."""
+
+from dataclasses import dataclass
+
+from rich.text import Text
+from textual import events
+from textual.message import Message
+
+from thinkin.tui.draw.inspection import HEADER_LINES, Inspection
+from thinkin.tui.state.context import Context
+from thinkin.tui.widgets.lines import Lines
+
+
+class Inspector(Lines):
+    @dataclass
+    class Pointed(Message):
+        selected: int
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._shared = context
+        self.inspection: Inspection | None = None
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        return self.inspection.lines(width, height, self._shared.ink) if self.inspection else []
+
+    def on_click(self, event: events.Click) -> None:
+        if self.inspection and 0 <= event.y - HEADER_LINES < self.inspection.grid.top_ids.shape[2]:
+            self.post_message(self.Pointed(event.y - HEADER_LINES))

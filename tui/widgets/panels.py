@@ -1,0 +1,70 @@
+"""A panel for each model, side by side."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.message import Message
+from textual.strip import Strip
+
+from thinkin.core.spec import short_name
+from thinkin.core.text import printable
+from thinkin.tui.draw.labels import fit
+from thinkin.tui.state.feeds import Feed
+from thinkin.tui.widgets.lines import Lines, to_strip
+from thinkin.tui.widgets.rows import follow
+
+_NARROWEST = 25
+_RULE = Strip([Segment("│", Style(dim=True))])
+
+
+class Panels(Lines):
+    @dataclass
+    class Pointed(Message):
+        twice: bool
+
+    def __init__(self, draw_panel: Callable[[int, int, int], list[Text]]) -> None:
+        """`draw_panel` takes the panel's index, width and height."""
+        super().__init__()
+        self._draw_panel = draw_panel
+        self.feeds: Sequence[Feed] = ()
+        self.selected = self._first = 0
+        self.zoomed = False
+
+    def select(self, step: int) -> None:
+        self.selected = max(min(self.selected + step, len(self.feeds) - 1), 0)
+
+    def _visible(self, width: int) -> int:
+        return 1 if self.zoomed else max(min(len(self.feeds), (width + 1) // (_NARROWEST + 1)), 1)
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        self.select(0)
+        count = self._visible(width)
+        self._first = follow(self._first, self.selected, count, len(self.feeds))
+        each = (width + 1) // count - 1
+        columns = []
+        for index in range(len(self.feeds))[self._first : self._first + count]:
+            margin = 1 if each > 32 else 0
+            body = self._draw_panel(index, each - 2 * margin, height - 1)
+            lines = [self._title(index, count, each), *(Text(" " * margin) + line for line in body)]
+            lines += [Text()] * height
+            columns.append([to_strip(line, each, self.app.console) for line in lines[:height]])
+        return [
+            Strip.join([piece for cell in row for piece in (_RULE, cell)][1:])
+            for row in zip(*columns, strict=True)
+        ]
+
+    def _title(self, index: int, visible: int, width: int) -> Text:
+        spec = self.feeds[index].spec
+        name = f"{short_name(spec.name)} {spec.quantize or ''}" if spec else ""
+        place = f"{index + 1}/{len(self.feeds)} " if visible < len(self.feeds) else ""
+        style = "bold reverse" if index == self.selected else "bold"
+        return Text.assemble((fit(printable(f" {place}{name}"), width), style))
+
+    def on_click(self, event: events.Click) -> None:
+        each = max((self.size.width + 1) // self._visible(self.size.width), 1)
+        self.select(self._first + event.x // each - self.selected)
+        self.post_message(self.Pointed(event.chain > 1))
