@@ -21,8 +21,8 @@ LEFT = 0.55
 GAP = 0.12
 _HEIGHT, _ENTROPY_HEIGHT = 1.7, 0.5
 # Plain dots are kept for the controls.
-_DASHES = {"ja": (), "en": (5, 1.5), "fr": (5, 1.2, 1.2, 1.2), "zh": (2.5, 1.2)}
-_SPARE_DASHES = ((), (8, 2), (3, 1, 1, 1, 1, 1), (3, 3), (8, 1.5, 2.5, 1.5))
+_DASHES = {"ja": "-", "en": (0, (5, 1.5)), "fr": (0, (5, 1.2, 1.2, 1.2)), "zh": (0, (2.5, 1.2))}
+_SPARE_DASHES = ("-", (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1)), (0, (3, 3)), (0, (8, 1.5, 2.5, 1.5)))
 _DOTS: dict[str, Any] = {"linestyle": ":", "linewidth": 1.1}
 
 _Thing = TypeVar("_Thing")
@@ -56,7 +56,7 @@ def pens_for(labels: Iterable[str]) -> Pens:
         for index, label in enumerate(others)
     }
     return {
-        label: {"color": colour, "linestyle": (0, dashes[label]), "linewidth": 1.5}
+        label: {"color": colour, "linestyle": dashes[label], "linewidth": 1.5}
         for label, colour in colours.items()
     }
 

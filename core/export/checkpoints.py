@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from math import nan
 from pathlib import Path
+from typing import Any
 
 from matplotlib.ticker import PercentFormatter
 
@@ -104,7 +105,7 @@ def _draw_setting(
     steps = [list(labels).index(run.model) for run in own]
     summaries = [summary_of(run).languages for run in own]
     for code in codes:
-        pen = pens[code] | {"marker": "o", "markersize": 3, "clip_on": False}
+        pen: dict[str, Any] = pens[code] | {"marker": "o", "markersize": 3, "clip_on": False}
         share.plot(steps, [s[code].middle_share if code in s else nan for s in summaries], **pen)
         peak.plot(steps, [s[code].peak if code in s else nan for s in summaries], **pen)
         for step, run in zip(steps, own, strict=True):

@@ -35,7 +35,7 @@ def measure_for(grid: Grid, colouring: str) -> Measure | None:
 
 
 def _channels(colours: Sequence[str]) -> Array:
-    return np.array([list(bytes.fromhex(colour[1:])) for colour in colours]) / 255
+    return np.array([[byte / 255 for byte in bytes.fromhex(colour[1:])] for colour in colours])
 
 
 def ramp(levels: Array) -> Array:
