@@ -1,5 +1,6 @@
 """Saves and opens results as JSON."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -20,7 +21,7 @@ _RunType = TypeVar("_RunType")
 
 class _Header(msgspec.Struct):
     format: int
-    kind: str = ""
+    kind: Any = ""
 
 
 class _Document(msgspec.Struct, Generic[_RunType]):
@@ -61,7 +62,8 @@ def open_result(path: Path | str) -> list[Grid] | list[StudyRun]:
                 f"{path} is {format_bytes(size)} and the limit for a result is "
                 f"{format_bytes(MAX_RESULT_BYTES)}. Save fewer models in each file."
             )
-        return _decode(path.read_text(encoding="utf-8-sig"), path)
+        content = path.read_bytes()
+        return _decode(content.decode(json.detect_encoding(content)), path)
     except InputError:
         raise
     except OSError as error:

@@ -1,9 +1,11 @@
 """Finds a model's files in a folder, the local cache or the Hub, and downloads them."""
 
+import fnmatch
 import hashlib
 import json
+import math
+import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub import errors
+from safetensors import SafetensorError, safe_open
 
 from thinkin.core.progress import Progress, Report, silent_bar
 from thinkin.data.errors import InputError, ThinkinError
@@ -20,7 +23,7 @@ LARGE_DOWNLOAD = 2e9
 
 _HUB_SECONDS = 15
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken")
-_TOKENIZER_FILES = ("tokenizer.json", "*.model", "vocab.*", "*.tiktoken")
+_TOKENIZER_FILES = ("tokenizer.json", "*.model", "vocab.*", "*.tiktoken", "tokeni*.py")
 _WEIGHTS = (("model", ".safetensors"), ("pytorch_model", ".bin"))
 
 
@@ -47,13 +50,16 @@ class Checkpoint:
         """The first file that a load would need and not find."""
         weights = self.weight_files() or [self.folder / "model.safetensors"]
         needed = [self.folder / "config.json", *weights]
+        if not any(any(self.folder.glob(pattern)) for pattern in _TOKENIZER_FILES):
+            needed.append(self.folder / "tokenizer.json")
         return next((path.name for path in needed if not path.exists()), None)
 
     def parameters(self) -> float:
-        """Estimated from the files' size."""
-        config = self.config()
-        half = "16" in str(config.get("dtype") or config.get("torch_dtype"))
-        return sum(path.stat().st_size for path in self.weight_files()) / (2 if half else 4)
+        """Counted from the files' headers where it can be, since a config's dtype may be wrong."""
+        config, files = self.config(), self.weight_files()
+        if config.get("quantization_config") or files[0].suffix != ".safetensors":
+            return _estimate_parameters(sum(path.stat().st_size for path in files), config)
+        return sum(map(_count_parameters, files))
 
     def fingerprint(self) -> str:
         """Changes whenever one of the model's files is written."""
@@ -86,21 +92,53 @@ class Download:
         )
 
 
+def stored_dtype(config: dict[str, Any]) -> str:
+    return str(config.get("dtype") or config.get("torch_dtype") or "")
+
+
+def _estimate_parameters(size: int, config: dict[str, Any]) -> float:
+    """Quantised weights count as the half-precision ones that would take as much room."""
+    return size / (2 if "16" in stored_dtype(config) or config.get("quantization_config") else 4)
+
+
+def _count_parameters(path: Path) -> int:
+    try:
+        with safe_open(path, "numpy") as file:
+            return sum(math.prod(file.get_slice(name).get_shape()) for name in file.offset_keys())
+    except (SafetensorError, OSError) as error:
+        raise _damaged(path, error) from error
+
+
+def how_to_refetch(folder: Path) -> str:
+    """A cached file is a link: deleting it alone would bring the same bytes back."""
+    if folder.parent.name == "snapshots":
+        return f"delete {folder.parents[1]} and load the model again"
+    return f"copy or save the model to {folder} again"
+
+
+def _damaged(path: Path, error: Exception) -> ThinkinError:
+    return ThinkinError(
+        f"{path.name} is damaged, cut short or unreadable ({error}). "
+        f"To mend it, {how_to_refetch(path.parent)}."
+    )
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise ThinkinError(f"{path} is damaged ({error}). Delete it and fetch it again.") from error
+    except (ValueError, TypeError, OSError) as error:
+        raise _damaged(path, error) from error
 
 
 def find_local(name: str) -> Checkpoint | None:
     """The model's folder or its complete copy in the cache. Never touches the network."""
-    folder = Path(name).expanduser()
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
     if folder.is_dir():
         checkpoint = Checkpoint(folder)
         if missing := checkpoint.missing():
             raise InputError(
-                f"The folder {name} has no {missing}. Give a folder written by save_pretrained()."
+                f"The folder {name} has no {missing}. Give a folder to which a model and its "
+                "tokenizer were written by save_pretrained()."
             )
         return checkpoint
     if name.startswith(("/", ".", "~")) or folder.exists():
@@ -112,8 +150,7 @@ def find_local(name: str) -> Checkpoint | None:
         return None
     folder = Path(config).parent
     checkpoint = Checkpoint(folder, folder.name)
-    has_tokenizer = any(any(folder.glob(pattern)) for pattern in _TOKENIZER_FILES)
-    return checkpoint if has_tokenizer and not checkpoint.missing() else None
+    return None if checkpoint.missing() else checkpoint
 
 
 def plan_download(name: str, *, with_code: bool = False) -> Download:
@@ -130,8 +167,10 @@ def plan_download(name: str, *, with_code: bool = False) -> Download:
             if isinstance(entry, hub.RepoFile)
         }
     for stem, suffix in _WEIGHTS:
-        weights = {n: s for n, s in listing.items() if n.startswith(stem) and n.endswith(suffix)}
-        if weights:
+        # A repository may hold the same weights whole, in shards and as variants.
+        whole = [name for name in listing if name == stem + suffix]
+        shards = fnmatch.filter(listing, f"{stem}[-_.]*[0-9]{suffix}")
+        if weights := {name: listing[name] for name in whole or shards}:
             break
     if not weights or "config.json" not in listing:
         raise InputError(f"{name} holds no model in the transformers format. Choose one that does.")
@@ -142,35 +181,57 @@ def plan_download(name: str, *, with_code: bool = False) -> Download:
 
 
 def download(plan: Download, report: Report) -> Checkpoint:
-    done = dict.fromkeys(plan.sizes, 0.0)
-    total = sum(plan.sizes.values())
+    """One file at a time and in this thread, so that an interrupt stops it at once.
 
-    def fetch(name: str) -> Path:
-        def update(received: float, _: float) -> None:
-            done[name] = max(done[name], received)
-            report(Progress("Downloading", sum(done.values()), total, in_bytes=True))
+    The weights come last, so an interrupted download never looks complete.
+    """
+    total, finished = sum(plan.sizes.values()), 0
+    shown = 0.0
 
-        bar = silent_bar(update)
-        path = hub.hf_hub_download(plan.repo, name, revision=plan.revision, tqdm_class=bar)
-        update(plan.sizes[name], 0)
-        return Path(path)
+    def update(received: float, _: float = 0) -> None:
+        nonlocal shown
+        shown = min(max(shown, finished + received), total)  # Xet reports through two bars
+        report(Progress("Downloading", shown, total, in_bytes=True))
 
-    # The config comes last, so that an interrupted download never looks complete.
-    with _explained(plan.repo), ThreadPoolExecutor(4) as pool:
-        list(pool.map(fetch, [name for name in plan.sizes if name != "config.json"]))
-        folder = fetch("config.json").parent
-    return Checkpoint(folder, folder.name)
+    for name, size in plan.sizes.items():
+        folder = _fetch(plan, name, update).parent
+        update(size)
+        finished += size
+    checkpoint = Checkpoint(folder, folder.name)
+    if missing := checkpoint.missing():
+        raise ThinkinError(
+            f"{plan.repo} has no {missing}, or changed during the download. "
+            "Try again, or choose another revision."
+        )
+    return checkpoint
+
+
+def _fetch(plan: Download, name: str, update: Callable[[float, float], None]) -> Path:
+    bar = silent_bar(update)
+    with _explained(plan.repo):
+        return Path(hub.hf_hub_download(plan.repo, name, revision=plan.revision, tqdm_class=bar))
 
 
 def obtain(
-    name: str, report: Report, confirm: Callable[[Download], None], *, with_code: bool = False
+    name: str,
+    report: Report,
+    confirm: Callable[[Download], None],
+    *,
+    with_code: bool = False,
+    vet: Callable[[dict[str, Any], float], None] = lambda *_: None,
 ) -> Checkpoint:
-    """The model's files, downloaded if need be. `confirm` refuses a large download by raising."""
+    """The model's files, downloaded if need be.
+
+    Two callbacks can refuse a download by raising: `vet`, which is given the config and the
+    least number of parameters, and then `confirm`, which is asked about a large one.
+    """
     local = find_local(name)
     if local and not (with_code and local.revision and _lacks_code(local)):
         return local
     report(Progress("Asking the Hub"))
     plan = plan_download(name, with_code=with_code)
+    config = read_json(_fetch(plan, "config.json", lambda *_: None))
+    vet(config, min(plan.parameters, _estimate_parameters(sum(plan.sizes.values()), config)))
     if plan.size > LARGE_DOWNLOAD:
         confirm(plan)
     return download(plan, report)
@@ -182,33 +243,34 @@ def _lacks_code(checkpoint: Checkpoint) -> bool:
 
 @contextmanager
 def _explained(name: str) -> Iterator[None]:
+    """Drops the library's error, whose text can quote a request's headers and so the token."""
     repo = name.partition("@")[0]
     try:
         yield
-    except errors.GatedRepoError as error:
+    except errors.GatedRepoError:
         raise ThinkinError(
             f"{repo} is gated. Accept its licence at https://huggingface.co/{repo}, "
             "then run `hf auth login`."
-        ) from error
-    except errors.RevisionNotFoundError as error:
-        raise InputError(f"{name}: the model has no such revision. Check its name.") from error
-    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        ) from None
+    except errors.RevisionNotFoundError:
+        raise InputError(f"{name}: the model has no such revision. Check its name.") from None
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
         raise InputError(
             f"{repo} is not a folder, an alias or a model on the Hub. Check the spelling; "
             "for a private model, run `hf auth login`."
-        ) from error
+        ) from None
     except errors.HfHubHTTPError as error:
         raise ThinkinError(
             f"The Hub refused {repo} (HTTP {error.response.status_code}). Check the name, "
-            "run `hf auth login` if the model is gated, or try again later."
-        ) from error
+            "or try again later. For a gated model, accept its licence and run `hf auth login` "
+            "with a token that may read gated repositories."
+        ) from None
     except Exception as error:
         if (isinstance(error, OSError) and error.filename) or getattr(error, "errno", None) == 28:
             raise ThinkinError(
                 f"Cannot store {repo}: {error}. Free some space, or set HF_HOME to another disk."
-            ) from error
-        # Only the type is shown: the text of a transport error can hold a request's headers.
+            ) from None
         raise ThinkinError(
             f"{repo} is not downloaded and the Hub cannot be reached ({type(error).__name__}). "
             "Check the network and HF_HUB_OFFLINE, or give a model's folder."
-        ) from error
+        ) from None

@@ -1,5 +1,6 @@
 """Makes tokens, prompts and file names safe and legible to show."""
 
+import re
 import unicodedata
 from functools import lru_cache
 
@@ -7,13 +8,18 @@ _SYMBOLS = {"\n": "⏎", "\t": "⇥", "\r": "␍", "\x1b": "␛"}
 _INVISIBLE = {"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp", "Zs"}
 _MARKS = {"Mn", "Mc", "Me"}
 # Fillers and variation selectors print as nothing, or change their neighbour's width.
-_BLANKS = {*"\u115f\u1160\u3164\uffa0\u2800\u034f", *map(chr, range(0xFE00, 0xFE10))}
+_BLANKS = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
+# Hangul vowels and finals, and skin tones, join the character before them as marks do.
+_JOINING = re.compile("[\u1161-\u11ff\ud7b0-\ud7ff\U0001f3fb-\U0001f3ff]")
 
 
 def _visible(character: str) -> str:
     if character in _SYMBOLS:
         return _SYMBOLS[character]
-    hidden = unicodedata.category(character) in _INVISIBLE or character in _BLANKS
+    hidden = unicodedata.category(character) in _INVISIBLE or _BLANKS.match(character)
     return f"⟨U+{ord(character):04X}⟩" if hidden and character != " " else character
 
 
@@ -31,7 +37,8 @@ def token_label(text: str) -> str:
     if not label:
         return "∅"
     # A leading mark would otherwise attach itself to the cell before.
-    return "◌" + label if unicodedata.category(label[0]) in _MARKS else label
+    joins = unicodedata.category(label[0]) in _MARKS or _JOINING.match(label)
+    return "◌" + label if joins else label
 
 
 def layer_label(layer: float) -> str:

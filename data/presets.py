@@ -1,6 +1,6 @@
 """The models that thinkin knows by name."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -8,7 +8,7 @@ Quantize = Literal["8bit", "4bit"]
 
 
 class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    models: tuple[str, ...]
+    models: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     quantize: Quantize | None = None
 
 

@@ -11,7 +11,7 @@ import torch
 from accelerate.utils import align_module_device
 from torch import Tensor, nn
 
-from thinkin.data.errors import InputError
+from thinkin.data.errors import InputError, ThinkinError
 
 
 class UnsupportedModel(InputError):
@@ -19,6 +19,14 @@ class UnsupportedModel(InputError):
         super().__init__(
             f"This model cannot be read with a logit lens: {reason}. "
             "Choose a decoder-only causal language model."
+        )
+
+
+class NotFinite(ThinkinError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The model's activations are not finite, so there is no result to show. It may "
+            "overflow in this precision: load it with --dtype bfloat16 or --dtype float32."
         )
 
 
@@ -110,7 +118,10 @@ def discover(network: Any, probe: Tensor) -> Anatomy:
         if module not in inside and not {output_layer, blocks[-1]} & {*module.modules()}
     ]
     with _recording([*blocks, output_layer, *outside]) as calls:
-        vocabulary_size = network(input_ids=probe, use_cache=False).logits.shape[-1]
+        logits = network(input_ids=probe, use_cache=False).logits
+    if logits.isnan().any():
+        raise NotFinite
+    vocabulary_size = logits.shape[-1]
     order = [call.module for call in calls]
     if [module for module in order if module in blocks] != [*blocks] or output_layer not in order:
         raise UnsupportedModel("it does not run each block once and then its head")

@@ -77,13 +77,14 @@ def branch_states(
 
     budget = batch_tokens(runner) if stable else 1
     while True:
+        batches = list(_batches(rows, start.length, budget))
         try:
-            parts = [_run(runner, b, view, start) for b in _batches(rows, start.length, budget)]
+            parts = [_run(runner, batch, view, start) for batch in batches]
             break
         except RuntimeError as error:
-            if not is_out_of_memory(error) or budget <= widest:
+            if not is_out_of_memory(error) or len(batches) == len(rows):
                 raise
-            budget //= 2
+            budget = max(len(b) * (start.length + len(b[-1].tokens)) for b in batches) // 2
     order = torch.tensor([slot for row in rows for _, slot in row.wanted]).argsort()
     return torch.cat(parts)[order.to(runner.device)]
 

@@ -1,6 +1,8 @@
 """Chooses where a model runs and in what precision, from the memory that is free."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 import psutil
@@ -27,9 +29,10 @@ class OutOfMemory(ThinkinError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    phrases = ("out of memory", "can't allocate memory", "cannot allocate memory")
+    """Only CUDA's allocator has a type for it. The CPU, cuBLAS, MPS and a split have words."""
+    phrases = ("out of memory", "allocate memory", "alloc_failed", "invalid buffer size", "gpu ram")
     return isinstance(error, MemoryError) or (
-        isinstance(error, RuntimeError) and any(p in str(error).lower() for p in phrases)
+        not isinstance(error, ThinkinError) and any(p in str(error).lower() for p in phrases)
     )
 
 
@@ -51,6 +54,11 @@ class Placement:
     def fits(self) -> bool:
         return self.needed <= self.available
 
+    def matches(self, ideal: "Placement") -> bool:
+        """Whether it fits with no loss of precision and no more use of the CPU than the ideal."""
+        as_fast = self.devices.count("cpu") <= ideal.devices.count("cpu")
+        return self.fits and as_fast and self.dtype == ideal.dtype
+
 
 def accelerators() -> list[str]:
     if torch.cuda.is_available():
@@ -59,12 +67,22 @@ def accelerators() -> list[str]:
 
 
 def memory_of(device: str) -> Memory:
-    if device.startswith("cuda"):
+    """Asking a GPU makes a context on it, which holds some of its memory until the process ends."""
+    if not device.startswith("cuda"):
+        host = psutil.virtual_memory()
+        return Memory(host.available, host.total)
+    try:
         free, total = torch.cuda.mem_get_info(device)
-        reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return Memory(free + reusable, total)
-    host = psutil.virtual_memory()
-    return Memory(host.available, host.total)
+    except RuntimeError:  # too full for a context, or another process has it to itself
+        return Memory(0, _capacity(device))
+    reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return Memory(free + reusable, total)
+
+
+def _capacity(device: str) -> int:
+    if device.startswith("cuda"):
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    return memory_of(device).total
 
 
 def _requested_devices(device: str | None) -> list[str]:
@@ -82,37 +100,36 @@ def _requested_devices(device: str | None) -> list[str]:
 def place(
     spec: ModelSpec, parameters: float, stored_dtype: str = "", *, when_empty: bool = False
 ) -> Placement:
-    """One device if the model fits on one, else all the GPUs, else those and the host's memory.
+    """The first plan that fits, or else the one that comes nearest.
 
-    `when_empty` plans for a machine on which nothing else is loaded.
+    `when_empty` plans for a machine on which nothing else is loaded, and makes no CUDA context.
     """
-    devices = _requested_devices(spec.device)
-    room = {
-        name: memory.total if when_empty else memory.free
-        for name in {*devices, "cpu"}
-        for memory in [memory_of(name)]
-    }
-
-    def needed(dtype: str) -> float:
+    room = cache(_capacity if when_empty else lambda device: memory_of(device).free)
+    plans = []
+    for devices, dtype in _choices(spec, stored_dtype):
         each = _QUANTIZED_BYTES.get(spec.quantize or "", 4 if dtype == "float32" else 2)
-        return parameters * each * (1 + _WORKING_ROOM)
+        needed = parameters * each * (1 + _WORKING_ROOM)
+        plans.append(Placement(devices, dtype, needed, sum(map(room, devices))))
+        if plans[-1].fits:
+            return plans[-1]
+    return min(plans, key=lambda plan: plan.needed - plan.available)
 
-    if spec.dtype:
-        dtype = spec.dtype
-    elif devices == ["cpu"]:
-        # By total memory, so that a model's numbers do not depend on what else is running.
-        dtype = "float32" if needed("float32") <= 0.8 * memory_of("cpu").total else "bfloat16"
-    else:
-        # float16 is more precise, but safe only for weights that were released in it.
-        dtype = "float16" if stored_dtype == "float16" else "bfloat16"
 
-    candidates = [[max(devices, key=room.__getitem__)]]
-    if devices[0].startswith("cuda"):
-        candidates += [devices] if spec.quantize else [devices, [*devices, "cpu"]]
-    plans = [
-        Placement(tuple(c), dtype, needed(dtype), sum(map(room.__getitem__, c))) for c in candidates
-    ]
-    return next((plan for plan in plans if plan.fits), plans[-1])
+def _choices(spec: ModelSpec, stored_dtype: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Devices and a dtype, best first: one GPU, all the GPUs, those and the host, the CPU."""
+    devices = _requested_devices(spec.device)
+    # float16 is more precise, but safe only for weights that were released in it.
+    half = spec.dtype or ("float16" if stored_dtype == "float16" else "bfloat16")
+    if devices == ["mps"]:
+        yield ("mps",), half
+        return
+    if devices != ["cpu"]:
+        yield from (((gpu,), half) for gpu in sorted(devices, key=torch.cuda.memory_allocated))
+        yield tuple(devices), half
+        if not spec.quantize:  # bitsandbytes cannot offload quantised weights
+            yield (*devices, "cpu"), half
+    if spec.device in (None, "cpu"):
+        yield from ((("cpu",), spec.dtype or dtype) for dtype in ("float32", "bfloat16"))
 
 
 def require_room(spec: ModelSpec, placement: Placement) -> None:

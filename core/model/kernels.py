@@ -68,7 +68,11 @@ def _int8(layer: Any, x: Tensor) -> Tensor:
     # LLM.int8 quantises activations across a whole batch, so that a token's result would depend
     # on its neighbours. Expanding the weights instead keeps each result its own.
     codes, scale = layer.weight.data, layer.weight.SCB[:, None] / 127
-    weight = codes.to(x.dtype).mul_(scale) if x.is_cpu else codes * scale.to(x.dtype)
+    # The scales stay in float32: float16 cannot hold the small ones.
+    if x.is_cpu:
+        weight = codes.to(x.dtype).mul_(scale)
+    else:
+        weight = torch.mul(codes, scale, out=torch.empty_like(codes, dtype=x.dtype))
     return linear(x, weight, _bias(layer, x))
 
 

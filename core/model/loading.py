@@ -1,5 +1,6 @@
 """Loads a checkpoint onto the right devices, and explains what goes wrong."""
 
+import gc
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,9 +8,10 @@ from typing import Any
 
 import torch
 import transformers
+from msgspec.structs import replace
 from transformers.utils import logging as transformers_logging
 
-from thinkin.core.hub import Checkpoint, Download, obtain
+from thinkin.core.hub import Checkpoint, Download, how_to_refetch, obtain, stored_dtype
 from thinkin.core.model.anatomy import UnsupportedModel
 from thinkin.core.model.devices import (
     OutOfMemory,
@@ -34,25 +36,25 @@ def load_model(
     make_room: Callable[[], bool] = lambda: False,
 ) -> Model:
     """`make_room` unloads one other model, and returns False when there is none left."""
-    place(spec, 0)  # a wrong device is refused before a long download
+    place(spec, 0, when_empty=True)  # a wrong device is refused before a long download
 
-    def check_then_confirm(plan: Download) -> None:
-        require_room(spec, place(spec, plan.parameters, when_empty=True))
-        confirm(plan)
+    def vet(config: dict[str, Any], parameters: float) -> None:
+        _check_config(spec, config)
+        require_room(spec, place(spec, parameters, when_empty=True))
 
-    checkpoint = obtain(spec.name, report, check_then_confirm, with_code=spec.trust_remote_code)
+    checkpoint = obtain(spec.name, report, confirm, with_code=spec.trust_remote_code, vet=vet)
     report(Progress("Loading"))
     config = checkpoint.config()
-    _check_config(spec, config)
-    size = checkpoint.parameters(), str(config.get("dtype") or config.get("torch_dtype"))
+    size = checkpoint.parameters(), stored_dtype(config)
+    vet(config, size[0])
+    # A checkpoint that is quantised already stays as it is.
+    stored_method = (config.get("quantization_config") or {}).get("quant_method")
+    if stored_method:
+        spec = replace(spec, quantize=None)
     ideal = place(spec, *size, when_empty=True)
-    require_room(spec, ideal)
-    while True:
-        placement = place(spec, *size)
-        # Taking turns beats offloading, which is many times slower.
-        offloaded = "cpu" in placement.devices[1:]
-        if (placement.fits and not offloaded) or not make_room():
-            break
+    # Taking turns beats offloading, which is many times slower, and beats losing precision.
+    while not (placement := place(spec, *size)).matches(ideal) and make_room():
+        gc.collect()
     require_room(spec, placement)
 
     with _explained(spec, checkpoint), _quiet(report):
@@ -64,7 +66,7 @@ def load_model(
             tokenizer,
             spec.name,
             revision=checkpoint.revision,
-            quantize=spec.quantize or config.get("quantization_config", {}).get("quant_method"),
+            quantize=spec.quantize or stored_method,
             fingerprint=checkpoint.fingerprint(),
         )
 
@@ -73,7 +75,12 @@ def _check_config(spec: ModelSpec, config: dict[str, Any]) -> None:
     from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
     kind = config.get("model_type")
-    own_code = "AutoModelForCausalLM" in config.get("auto_map", {})
+    own_code = "AutoModelForCausalLM" in (config.get("auto_map") or ())
+    if kind and not own_code and kind not in transformers.CONFIG_MAPPING:
+        raise InputError(
+            f"{spec.name} has the type {kind!r}, which transformers {transformers.__version__} "
+            "does not know. Upgrade transformers."
+        )
     if config.get("is_encoder_decoder") or not (
         own_code or kind in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
     ):
@@ -106,6 +113,9 @@ def _load_network(spec: ModelSpec, checkpoint: Checkpoint, placement: Placement)
         checkpoint.folder,
         dtype=dtype,
         trust_remote_code=spec.trust_remote_code,
+        # A config can name kernels, which would be fetched from the Hub and run.
+        attn_implementation=None,
+        experts_implementation=None,
         output_loading_info=True,
         ignore_mismatched_sizes=True,  # so that they are reported here
         **settings,
@@ -144,7 +154,9 @@ def _explained(spec: ModelSpec, checkpoint: Checkpoint) -> Iterator[None]:
         if is_out_of_memory(error):
             raise OutOfMemory(f"{spec.name} ran out of memory while loading.") from error
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise ThinkinError(
-            f"Cannot load {spec.name}: {cause.rstrip('.')}. If its files in {checkpoint.folder} "
-            "are damaged or cut short, delete them and fetch them again."
-        ) from error
+        remedy = (
+            "Install the package that it needs, or choose another model."
+            if isinstance(error, ImportError)
+            else f"If its files are damaged or cut short, {how_to_refetch(checkpoint.folder)}."
+        )
+        raise ThinkinError(f"Cannot load {spec.name}: {cause.rstrip('.')}. {remedy}") from error

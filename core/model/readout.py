@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from thinkin.core.model.anatomy import Head
+from thinkin.core.model.anatomy import Head, NotFinite
 from thinkin.core.model.kernels import linear, tiling_for
-from thinkin.data.errors import ThinkinError
 
 _BITS = 1 / math.log(2)
 _GROUP = 64
@@ -155,10 +154,7 @@ def read_out(
     )
     result = Statistics(*(tensor.cpu() for tensor in result))
     if not (result.entropy.isfinite().all() and result.logprobs.isfinite().all()):
-        raise ThinkinError(
-            "The model's activations are not finite, so there is no result to show. It may "
-            "overflow in this precision: load it with --dtype bfloat16 or --dtype float32."
-        )
+        raise NotFinite
     return result
 
 

@@ -15,6 +15,7 @@ from transformers import DynamicCache
 from thinkin.core.model.anatomy import (
     Anatomy,
     AttentionOutput,
+    NotFinite,
     find_attention_outputs,
     first_input,
     stream_of,
@@ -148,6 +149,9 @@ class Runner:
                 **({} if cache is None else {self._cache_keyword: cache}),
                 **{name: tensor.to(self._input_device) for name, tensor in inputs.items()},
             )
+        # Checked here too: under a mask a NaN spreads to earlier tokens, which a cache would keep.
+        if not states[:, -1].isfinite().all():
+            raise NotFinite
         return states
 
     def _shift_vector(self, view: View) -> Tensor:

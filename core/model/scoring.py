@@ -16,6 +16,9 @@ from thinkin.core.options import View
 from thinkin.core.results import Array, Word, WordScore
 from thinkin.data.errors import InputError
 
+_NEVER = -1e30
+"""The log-probability of a word that no token starts. JSON has no infinity."""
+
 
 @dataclass(frozen=True)
 class Question:
@@ -91,7 +94,7 @@ def answer(
             text=word[0],
             synonyms=word[1:],
             sequences=sequences,
-            logprob=np.minimum(np.logaddexp.reduce(totals, axis=0), 0),
+            logprob=np.logaddexp.reduce(totals, axis=0).clip(_NEVER, 0),
             predicted=predicted,
         )
 

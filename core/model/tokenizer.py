@@ -84,12 +84,18 @@ class Tokenizer:
         last = model.get_piece_size() - 1
         if model.id_to_piece(last) != self._piece(last):
             return  # the model numbers its pieces differently from this file
-        literal = sorted(map(re.escape, self.added), key=len, reverse=True) or ["(?!)"]
-        splitter = re.compile(f"({'|'.join(literal)})")
+        # SentencePiece reads its own pieces from text, but not its control tokens or later ones.
+        literal = {
+            text: token
+            for text, token in self.added.items()
+            if token > last or model.is_control(token) or model.is_unknown(token)
+        }
+        patterns = sorted(map(re.escape, literal), key=len, reverse=True) or ["(?!)"]
+        splitter = re.compile(f"({'|'.join(patterns)})")
         self.encode = lambda text: [
             token
             for part in splitter.split(text)
-            for token in ([self.added[part]] if part in self.added else model.encode(part))
+            for token in ([literal[part]] if part in literal else model.encode(part))
         ]
 
     def _special(self, name: str) -> tuple[int, ...]:
@@ -127,7 +133,7 @@ class Tokenizer:
             return piece.translate(_BYTE_OF).encode("latin-1")
         if byte := _BYTE_PIECE.fullmatch(piece):
             return bytes.fromhex(byte[1])
-        return (piece if piece in self.added else piece.replace("▁", " ")).encode()
+        return piece.replace("▁", " ").encode()
 
     def text(self, token: int) -> str:
         """The token with its spaces, and with `⟨E9⟩` for a byte that is no whole character."""
