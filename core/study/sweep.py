@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -72,7 +73,8 @@ def read_sweep(path: Path, **loading: Any) -> Sweep:
 
 def file_name(*parts: str | None) -> str:
     """Safe as one part of a path, whatever a model, a revision or a language is called."""
-    return re.sub(r"[^\w.@-]+", "-", "-".join(filter(None, parts))).lstrip(".-")[-200:] or "model"
+    joined = unicodedata.normalize("NFC", "-".join(filter(None, parts)))
+    return re.sub(r"[^\w.@-]+", "-", joined).lstrip(".-")[-200:] or "model"
 
 
 def _checkpoints(entry: _ModelEntry, path: Path, loading: dict[str, Any]) -> list[Checkpoint]:

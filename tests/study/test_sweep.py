@@ -147,4 +147,5 @@ def test_a_folders_checkpoints_are_charted_in_the_order_given(thinkin, planted, 
     assert [line.split()[-1] for line in out.splitlines() if "float32" in line] == ["2", "4"]
     folder = tmp_path / "out" / "translation-fr-ja"
     assert open_result(folder / "run@en.json")[0].curves["en"].mean[2] > 0.99
+    assert len((folder / "summary.csv").read_text().splitlines()) == 1 + 2 * 2
     assert "<svg" in (folder / "run-checkpoints.svg").read_text()

@@ -83,6 +83,7 @@ def _report(folder: Path, points: list["Checkpoint"]) -> None:
 
     opened = (run for point in points for run in open_result(_result(folder, point)))
     runs = [run for run in opened if isinstance(run, StudyRun)]
+    export_checkpoints(runs, folder / "summary.csv")
     for series in dict.fromkeys(point.series for point in points if point.series):
         own = [r for r, p in zip(runs, points, strict=True) if p.series == series and r.curves]
         if len(own) > 1:
