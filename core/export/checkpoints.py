@@ -74,6 +74,7 @@ def _draw(sheet: Sheet, runs: Sequence[StudyRun]) -> None:
     pitch = sheet.width / len(rows[0])
     below = 0.42 + charts.legend_height(max(len(run.curves) for run in runs))
     sheet.write(f"{model or 'Languages'} over checkpoints", 11, "black")
+    sheet.top += 0.05
     for row in rows:
         for column, own in enumerate(row):
             place = column * pitch + charts.LEFT, below, pitch - charts.LEFT - charts.GAP
@@ -82,7 +83,7 @@ def _draw(sheet: Sheet, runs: Sequence[StudyRun]) -> None:
     notes = (
         "The share is of all tracked probability from half to nine tenths of the depth, so it says "
         "little where the peaks are near zero. Bars are the 95% interval at the peak's layer.",
-        f"Checkpoints are evenly spaced, and at most {_MAX_TICKS} are named.",
+        f"Checkpoints are drawn equally far apart, and at most {_MAX_TICKS} are named.",
     )
     for line in dict.fromkeys((*notes, *map(facts.method, runs))):
         sheet.write(line, 6)

@@ -7,8 +7,15 @@ from pathlib import PurePath
 from thinkin.core.results import Grid, Run, StudyRun
 from thinkin.core.spec import short_name
 from thinkin.core.study.curves import counted_items
+from thinkin.core.summary import NOTICEABLE
 from thinkin.core.text import layer_label
 from thinkin.data.languages import english_name
+
+SUMMARY_TERMS = (
+    "The middle share is a part of all tracked probability from half to nine tenths of the depth, "
+    "however small that probability is. A word leads from the layer after which it stays the "
+    f"likeliest of those tracked, and above {NOTICEABLE}."
+)
 
 
 def facts(run: Run) -> dict[str, str]:

@@ -28,7 +28,8 @@ def _draw(sheet: Sheet, grids: Sequence[Grid], colouring: str, windows: Sequence
     panels: list[Panel] = []
     prompt = None
     for grid, window in zip(grids, windows, strict=True):
-        if prompt != (prompt := grid.prompt):
+        if grid.prompt != prompt:
+            prompt = grid.prompt
             sheet.write(f"Prompt: {_ending(prompt)}", 9, "black")
             sheet.top += 0.08
         sheet.write(title := model_title(grid, grids), 10, "black")

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from thinkin.core.export import page
 from thinkin.core.export.colouring import cell_colours, is_dark, measure_for
-from thinkin.core.export.facts import chance, grid_notes, layer_or_never, model_title
+from thinkin.core.export.facts import SUMMARY_TERMS, chance, grid_notes, layer_or_never, model_title
 from thinkin.core.export.heatmap import draw_key
 from thinkin.core.export.lens_figure import lens_figure
 from thinkin.core.export.sheet import Drawing
@@ -60,6 +60,7 @@ def add_grid_summary(parent: Element, grids: Sequence[Grid]) -> None:
     if rows:
         header = "model", "tracked", "peak", "at layer", "middle share", "last layer", "leads from"
         page.add_table(parent, header, rows)
+        page.add_notes(parent, [SUMMARY_TERMS])
 
 
 def _add_cells(parent: Element, grid: Grid, colouring: str, window: Window) -> None:

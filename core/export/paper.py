@@ -19,6 +19,9 @@ from thinkin.core.summary import grid_curves, summarise
 from thinkin.core.text import layer_label, token_label
 from thinkin.data.culture import culture_questions
 
+_POSITIONS = 18
+"""With more, a heatmap's text is too small at the width of a page."""
+
 _CAUTION = (
     "Each claim is about the paper's own models and word list. Beside it is what the models below "
     "did. This page does not judge whether a claim holds. Read the accuracy first: the curves of a "
@@ -56,7 +59,8 @@ def _figure(experiment: Experiment) -> Drawing:
     if not experiment.grids:
         return study_figure(experiment.studies)
     grids = _drawn(experiment.grids)
-    return lens_figure(grids, "entropy", [Window(grid.layers[-1] // 2) for grid in grids])
+    windows = [Window(grid.layers[-1] // 2, -_POSITIONS) for grid in grids]
+    return lens_figure(grids, "entropy", windows)
 
 
 def _add_experiment(body: Element, experiment: Experiment, svg: bytes) -> None:
@@ -68,12 +72,12 @@ def _add_experiment(body: Element, experiment: Experiment, svg: bytes) -> None:
     page.add(result, "h3", "Measured here")
     page.add_figure(result, svg, experiment.title)
     if experiment.grids:
-        add_grid_summary(result, _drawn(experiment.grids))
+        add_grid_summary(body, _drawn(experiment.grids))
         if all({"local", "rival"} <= grid.words.keys() for grid in experiment.grids):
-            _add_questions(result, experiment.grids)
+            _add_questions(body, experiment.grids)
     else:
-        add_study_summary(result, experiment.studies)
-    page.add_facts(page.add_folded(result, "Settings"), experiment.grids or experiment.studies)
+        add_study_summary(body, experiment.studies)
+    page.add_facts(page.add_folded(body, "Settings"), experiment.grids or experiment.studies)
 
 
 def _add_questions(parent: Element, grids: Sequence[Grid]) -> None:

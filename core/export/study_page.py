@@ -31,8 +31,7 @@ _SUMMARY = (
 )
 _READING = (
     "Brackets hold 95% intervals, with no allowance for having picked the peak. The lead is paired "
-    "item by item. The middle share is a language's part of all tracked probability from half to "
-    "nine tenths of the depth, however small that probability is. Accuracy is at the last layer."
+    "item by item. Accuracy is at the last layer."
 )
 
 
@@ -54,9 +53,11 @@ def _name(run: StudyRun, among: Sequence[StudyRun]) -> str:
 
 
 def add_study_summary(parent: Element, runs: Sequence[StudyRun]) -> None:
-    page.add_table(parent, _SUMMARY, (row for run in runs for row in _summary_rows(run, runs)))
+    models = [run.model for run in runs]
+    by_model = sorted(runs, key=lambda run: models.index(run.model))
+    page.add_table(parent, _SUMMARY, (row for run in by_model for row in _summary_rows(run, runs)))
     notes = (f"{_name(run, runs)}: {note}" for run in runs for note in facts.study_notes(run))
-    page.add_notes(parent, (_READING, *notes))
+    page.add_notes(parent, (_READING, facts.SUMMARY_TERMS, *notes))
 
 
 def _summary_rows(run: StudyRun, among: Sequence[StudyRun]) -> Iterator[Sequence[str]]:
