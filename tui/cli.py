@@ -1,5 +1,6 @@
 """The `thinkin` command: parses the arguments, runs a command and reports its errors."""
 
+import io
 import os
 import sys
 import traceback
@@ -80,4 +81,6 @@ def run(argv: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks Japanese
     sys.exit(run(sys.argv[1:]))

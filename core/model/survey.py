@@ -22,7 +22,11 @@ def describe_loaded(model: Model) -> Loaded:
     memory = memory_of(str(model.runner.device).replace("mps:0", "mps"))
     used = f"{(memory.total - memory.free) / 1e9:.1f}/{memory.total / 1e9:.0f} GB"
     description = f"{model.origin.quantize or model.origin.dtype} · {model.origin.device} {used}"
-    return Loaded(description, tuple(t for t in model._lens._end_tokens if t is not None), model.runner.context_length)
+    return Loaded(
+        description,
+        tuple(t for t in model._lens._end_tokens if t is not None),
+        model.runner.context_length,
+    )
 
 
 def facts_of(spec: ModelSpec, *, ask_hub: bool) -> ModelFacts:

@@ -16,7 +16,9 @@ def paint(captured, path):
         "wide": ImageFont.truetype("NotoSansCJK-Regular.ttc", 17),
     }
     console, lines = Console(), list(AnsiDecoder().decode(captured))
-    image = Image.new("RGB", (max(t.cell_len for t in lines) * WIDTH, len(lines) * HEIGHT), "#121212")
+    image = Image.new(
+        "RGB", (max(t.cell_len for t in lines) * WIDTH, len(lines) * HEIGHT), "#121212"
+    )
     draw = ImageDraw.Draw(image)
     for row, line in enumerate(lines):
         x, y = 0, row * HEIGHT

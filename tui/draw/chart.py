@@ -113,7 +113,7 @@ class Chart:
         written: set[tuple[int, int]] = set()
         for series in (series for series in self.series if not series.dotted):
             ys = dot_rows(series.y)
-            peak = min(range(len(ys)), key=ys.__getitem__)
+            peak = int(np.abs(at - self.layers[series.y.argmax()]).argmin())
             label = printable(series.label)[:8]
             for row, column in _label_place(cells, written, ys[peak] // 4, peak // 2, label):
                 colours[row, column] = series.colour

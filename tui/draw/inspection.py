@@ -64,7 +64,7 @@ class Inspection:
         series = [*series_of(curves), *series_of(earlier, dotted=True)]
         tall = min(left - len(summary), max(12, width // 5))
         chart = Chart(grid.layers, series, tall, ink, cursor=grid.layers[self.row])
-        title += " (dotted: before)" if earlier else ""
+        title = f"{title.split()[0]} (dotted: before)" if earlier else title
         return [*lines, Text(), Text(title, "bold"), *chart.lines(width), *summary]
 
     def _top_tokens(self, width: int) -> list[Text]:

@@ -74,6 +74,8 @@ class AnalysesPane(HeatmapsPane):
         self._require_own_model()
         cell = self.inspection
         kept = cell.position + 1 - (len(cell.grid.tokens) - cell.grid.generated)
+        if not self.feed.current:
+            raise InputError("That cell is not computed yet.")
         if kept < 0:
             raise InputError("A continuation starts at the prompt's end. Move there, or edit it.")
         self._wanted_tokens = self.selected = 0

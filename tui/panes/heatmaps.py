@@ -118,7 +118,7 @@ class HeatmapsPane(PromptedPane):
 
     @property
     def inspection(self) -> Inspection:
-        if not self.feed.current or self._inspector.inspection is None:
+        if self._inspector.inspection is None:
             raise InputError("That cell is not computed yet.")
         return self._inspector.inspection
 

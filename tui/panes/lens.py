@@ -52,7 +52,8 @@ class LensPane(AnalysesPane):
             self.context.update(pins=self.context.workspace.pins | {self.feed.spec.name: tokens})
 
     def action_pin(self) -> None:
-        token, pins = self.inspection.token, self.inspection.grid.pins
+        cell = self.inspection
+        token, pins = cell.token, self.context.workspace.pins.get(cell.grid.model, ())
         self._set_pins(tuple(p for p in pins if p != token) if token in pins else (*pins, token))
 
     def action_clear_pins(self) -> None:

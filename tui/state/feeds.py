@@ -48,7 +48,7 @@ class Feed:
         self.failure = context.load_failures.get(spec) if context.live else NOT_LIVE
         if self.failure is None:
             self.loading = was_loading is not None or spec not in context.loaded
-            self.progress = was_loading or (Progress("Starting") if self.loading else None)
+            self.progress = was_loading or Progress("Starting" if self.loading else "Working")
             approved = context.approves_all or spec.name in context.approved
             self._worker = context.spawn(bind(self._follow, Job(spec, task, priority, approved)))
 
@@ -69,7 +69,7 @@ class Feed:
                     case Progress():
                         self.progress = reply
                     case Loaded():
-                        self.context.loaded[job.spec], self.progress = reply, None
+                        self.context.loaded[job.spec], self.progress = reply, Progress("Working")
                     case Failed():
                         self.failure = reply
                         if reply.kind in ("load", "download"):
@@ -101,12 +101,19 @@ class AnswerFeed(Feed):
         self._on_answer(reply)
 
 
+def _is_small_edit(old: str, new: str) -> bool:
+    """Such as a few keys, or a word from an IME. Another prompt of the list is not."""
+    shorter, longer = sorted((old, new), key=len)
+    same = next((i for i, c in enumerate(shorter) if c != longer[i]), len(shorter))
+    return len(longer) - len(shorter) <= 16 and longer.endswith(shorter[same:])
+
+
 class GridFeed(Feed):
     def __init__(self, context: Context, on_change: Callable[[], None]) -> None:
         super().__init__(context, on_change)
         self.query: LensQuery | None = None
         self.partial: PartialGrid | None = None
-        """While a new grid is on its way, this is still the last one."""
+        """After a small edit this stays the last grid until the new one comes, to avoid flicker."""
         self.current = False
         """Whether `partial` answers `query`."""
         self.version = 0
@@ -122,7 +129,9 @@ class GridFeed(Feed):
     def show(self, spec: ModelSpec, query: LensQuery, focus: int | None = None) -> None:
         if (spec, query) == (self.spec, self.query):
             return
-        if spec != self.spec:
+        if spec != self.spec or not (
+            self.query and _is_small_edit(self.query.prompt, query.prompt)
+        ):
             self.partial = None
         self.query, self.current, self._focus = query, False, focus
         self.compute_ahead([])

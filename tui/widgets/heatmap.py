@@ -70,7 +70,9 @@ class Heatmap(Lines):
         if self._heat is None or heat_key != self._heat_key:
             self._heat, self._heat_key = Heat(partial.grid, *heat_key[1:]), heat_key
         across = max((width - _GUTTER) // self._cell_width, 1)
-        down = max(height - 2 - window.titled, 1)
+        failure = notice_lines(self.feed, width, self.app.console) if self.feed.failure else []
+        failure = [line for line in failure if line][: height // 2]
+        down = max(height - 2 - window.titled - len(failure), 1)
         self._left = follow(self._left, window.column, across, len(window.columns))
         self._top = follow(self._top, window.row, down, len(window.rows))
         positions = window.columns[self._left : self._left + across]
@@ -89,7 +91,7 @@ class Heatmap(Lines):
             label = f"{layer_label(partial.grid.layers[row]):>{_GUTTER - 1}}"
             gutter = Segment(label, _MARKED if line == window.row else _DIM)
             lines.append(Strip([gutter, Segment(" "), *cells]))
-        return [*lines, self._legend(window, positions, down, width)]
+        return [*lines, self._legend(window, positions, down, width), *failure]
 
     def _cell(self, row: int, position: int) -> Segment:
         assert self._heat and self.feed.partial

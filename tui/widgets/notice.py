@@ -36,7 +36,7 @@ def notice_lines(feed: Feed, width: int, console: Console) -> list[Text]:
     elif feed.busy and engine.link is Link.STARTING and engine.is_remote:
         parts = [Text("Starting the engine…"), *(Text(line, "dim") for line in engine.chatter)]
     elif feed.busy:
-        parts = [Text(printable(str(feed.progress or "Working…")))]
+        parts = [Text(printable(str(feed.progress)))]
         if feed.progress and feed.progress.total:
             filled = bar(feed.progress.done / feed.progress.total, min(width, 40)).rstrip()
             parts.append(Text.assemble(filled, ("─" * (min(width, 40) - len(filled)), "dim")))

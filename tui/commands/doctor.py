@@ -1,0 +1,57 @@
+"""Report on devices, memory, access to models and the terminal, with a remedy for each problem."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from thinkin.core.finding import Finding
+
+_LIBRARIES = ("thinkin", "torch", "transformers", "bitsandbytes", "textual")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    pass
+
+
+def run(args: Namespace) -> None:
+    from importlib.metadata import version
+
+    from rich.console import Console
+    from rich.padding import Padding
+    from rich.text import Text
+
+    from thinkin.core.errors import safe_message
+
+    console, section = Console(highlight=False), ""
+    console.print(Text(" · ".join(f"{name} {version(name)}" for name in _LIBRARIES)))
+    for finding in _findings(console):
+        if finding.section != section:
+            section = finding.section
+            console.print(Text(f"\n{safe_message(section)}", "bold"))
+        mark = ("  ! ", "bold yellow") if finding.remedy else ("  ok ", "green")
+        console.print(Text.assemble(mark, safe_message(finding.text)))
+        if finding.remedy:
+            console.print(
+                Padding(Text(safe_message(finding.remedy), "dim"), (0, 0, 0, 4), expand=False)
+            )
+
+
+def _findings(console: "Console") -> "Iterator[Finding]":
+    from contextlib import suppress
+
+    from thinkin.data.config import read_config
+    from thinkin.data.errors import InputError
+    from thinkin.tui.diagnosis import check_files, check_terminal
+
+    yield from check_terminal(console)
+    yield from check_files()
+    from thinkin.core.model import diagnosis
+
+    yield from diagnosis.check_devices()
+    yield from diagnosis.check_bitsandbytes()
+    yield from diagnosis.check_login()
+    with suppress(InputError):  # a damaged config has been reported above
+        yield from diagnosis.check_presets(read_config())

@@ -1,0 +1,70 @@
+"""Checks the terminal and thinkin's own files."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+
+from rich.console import Console
+
+from thinkin.core.errors import describe
+from thinkin.core.finding import Finding
+from thinkin.data.config import read_config
+from thinkin.data.errors import ThinkinError
+from thinkin.data.folders import cache_folder, config_file, state_folder
+from thinkin.tui.keys import check_keymap
+
+_DEPTHS = {"truecolor": "True colour", "256": "256 colours", "standard": "16 colours"}
+
+
+def check_terminal(console: Console) -> Iterator[Finding]:
+    def finding(text: str, fine: bool, remedy: str) -> Finding:
+        return Finding("Terminal", text, "" if fine else remedy)
+
+    if not console.is_terminal:
+        yield finding("This is not a terminal", False, "The explorer needs one: use ssh -t.")
+        return
+    width, height = console.size
+    yield finding(f"{width}×{height} cells", width >= 80 and height >= 24, "Enlarge it to 80×24.")
+    yield finding(
+        f"Encoding {console.encoding}",
+        console.encoding.startswith("utf"),
+        "Japanese needs UTF-8: export LANG=C.UTF-8.",
+    )
+    if console.no_color:
+        yield finding("No colour, since NO_COLOR is set; cells are shaded instead", True, "")
+    else:
+        yield finding(
+            _DEPTHS.get(console.color_system or "", "No colour"),
+            console.color_system == "truecolor",
+            "SSH drops COLORTERM. If your terminal has true colour, export COLORTERM=truecolor.",
+        )
+    if "TMUX" in os.environ:
+        asked = ["tmux", "display-message", "-p", "#{set-clipboard} #{client_termfeatures}"]
+        clipboard, _, features = subprocess.run(
+            asked, capture_output=True, text=True, check=False
+        ).stdout.partition(" ")
+        yield finding(
+            f"tmux's set-clipboard is {clipboard}",
+            clipboard == "on",
+            "Copying needs `set -g set-clipboard on` in ~/.tmux.conf.",
+        )
+        yield finding(
+            f"tmux {'passes on' if 'RGB' in features else 'does not pass on'} true colour",
+            "RGB" in features,
+            "Add `set -as terminal-features ',*:RGB'` to ~/.tmux.conf.",
+        )
+
+
+def check_files() -> Iterator[Finding]:
+    try:
+        check_keymap(read_config().keys)
+        yield Finding(
+            "Files", f"Config: {config_file()}" + " (none yet)" * (not config_file().exists())
+        )
+    except ThinkinError as error:
+        yield Finding("Files", f"Config: {config_file()}", describe(error))
+    for name, folder in ("State", state_folder()), ("Cache", cache_folder()):
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        writable = nearest.is_dir() and os.access(nearest, os.W_OK)
+        remedy = f"It cannot be written. Point XDG_{name.upper()}_HOME at a folder that can."
+        yield Finding("Files", f"{name}: {folder}", "" if writable else remedy)
