@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -18,7 +18,7 @@ class UnsupportedModel(InputError):
     def __init__(self, reason: str) -> None:
         super().__init__(
             f"This model cannot be read with a logit lens: {reason}. "
-            "Choose a decoder-only causal language model."
+            "Choose a decoder-only causal language model with one residual stream."
         )
 
 
@@ -77,7 +77,7 @@ class _Call:
 
 def stream_of(value: Any) -> Tensor:
     """A module's main output, which some families wrap in a tuple."""
-    stream: Tensor = value[0] if isinstance(value, tuple | list) else value
+    stream: Tensor = value[0] if isinstance(value, tuple | list) and value else value
     return stream
 
 
@@ -104,34 +104,81 @@ def _recording(modules: Iterable[nn.Module]) -> Iterator[list[_Call]]:
         yield calls
 
 
+class _Reached(Exception):
+    pass
+
+
+class _UpToHead(nn.Module):
+    """Runs a module that has the head inside it, and returns what the head would be given."""
+
+    def __init__(self, wrapper: nn.Module, output_layer: nn.Module) -> None:
+        super().__init__()
+        self.wrapper, self.output_layer = wrapper, output_layer
+
+    def forward(self, states: Tensor) -> Tensor:
+        def leave(_: nn.Module, args: Any) -> None:
+            nonlocal states
+            states = args[0]
+            raise _Reached
+
+        with self.output_layer.register_forward_pre_hook(leave), suppress(_Reached):
+            self.wrapper(states)
+        return states
+
+
+def _find_blocks(network: nn.Module, order: list[nn.Module]) -> tuple[nn.Module, ...]:
+    """The largest stack that runs on text, which a vision tower or cross-attention does not."""
+    ran = set(order)
+    stacks = (
+        tuple(block for block in stack if block in ran)
+        for stack in network.modules()
+        if isinstance(stack, nn.ModuleList)
+    )
+    blocks = max(
+        stacks, key=lambda s: sum(p.numel() for b in s for p in b.parameters()), default=()
+    )
+    if not blocks or tuple(module for module in order if module in blocks) != blocks:
+        raise UnsupportedModel("it has no stack of blocks that each run once")
+    return blocks
+
+
+def _find_steps(calls: list[_Call], output_layer: nn.Module) -> list[nn.Module]:
+    """The modules that lead to the head. `calls` starts with the last block's."""
+    last = calls[0]
+    tail = [call for call in calls[1:] if last.module not in {*call.module.modules()}]
+    nested = {module for call in tail for module in [*call.module.modules()][1:]}
+    steps: list[nn.Module] = []
+    for call in (call for call in tail if call.module not in nested):
+        if call.module is output_layer:
+            break
+        if output_layer in {*call.module.modules()}:
+            return [*steps, _UpToHead(call.module, output_layer)]
+        # Anything else, such as a pooler, is a side road.
+        if call.output is not None and call.output.shape[:-1] == last.output.shape[:-1]:
+            steps.append(call.module)
+    return steps
+
+
 def discover(network: Any, probe: Tensor) -> Anatomy:
     """`probe` is one row of token ids."""
-    lists = [module for module in network.modules() if isinstance(module, nn.ModuleList)]
     output_layer = network.get_output_embeddings()
-    if not lists or not isinstance(output_layer, nn.Linear):
-        raise UnsupportedModel("it has no stack of blocks or no linear head")
-    blocks = tuple(max(lists, key=lambda stack: sum(p.numel() for p in stack.parameters())))
-    inside = {module for block in blocks for module in block.modules()}
-    outside = [
-        module
-        for module in network.modules()
-        if module not in inside and not {output_layer, blocks[-1]} & {*module.modules()}
-    ]
-    with _recording([*blocks, output_layer, *outside]) as calls:
+    with _recording(network.modules()) as calls:
         logits = network(input_ids=probe, use_cache=False).logits
     if logits.isnan().any():
         raise NotFinite
     vocabulary_size = logits.shape[-1]
     order = [call.module for call in calls]
-    if [module for module in order if module in blocks] != [*blocks] or output_layer not in order:
-        raise UnsupportedModel("it does not run each block once and then its head")
-    last, *tail, head_call = calls[order.index(blocks[-1]) : order.index(output_layer) + 1]
+    if not isinstance(output_layer, nn.Linear) or output_layer not in order:
+        raise UnsupportedModel("it has no linear head")
+    blocks = _find_blocks(network, order)
+    calls_from_last = calls[order.index(blocks[-1]) :]
+    last, head_call = calls_from_last[0], calls[order.index(output_layer)]
     if last.output is None or last.output.shape[:-1] != probe.shape or head_call.input is None:
         raise UnsupportedModel("its blocks do not pass on one vector for each token")
-    nested = {module for call in tail for module in [*call.module.modules()][1:]}
-    tail = [call for call in tail if call.module not in nested]
-    before_head = (tail[-1] if tail else last).output
-    if before_head is None or before_head.shape != head_call.input.shape:
+    steps, before_head = _find_steps(calls_from_last, output_layer), None
+    with suppress(TypeError):  # a step needs more than the stream
+        before_head = nn.Sequential(*steps)(last.output)
+    if not isinstance(before_head, Tensor) or before_head.shape != head_call.input.shape:
         raise UnsupportedModel("its path from the last block to the head is not understood")
 
     # An offloaded weight is an empty shell until it is brought to its device.
@@ -140,7 +187,7 @@ def discover(network: Any, probe: Tensor) -> Anatomy:
         bias = None if output_layer.bias is None else output_layer.bias.data[:vocabulary_size]
     scale, cap = _measure_after_head(network, output_layer, probe)
     head = Head(
-        steps=tuple(call.module for call in tail),
+        steps=tuple(steps),
         state_dtype=last.output.dtype,
         input_scale=_least_squares([before_head], head_call.input)[0][0],
         weight=weight,

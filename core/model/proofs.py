@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from thinkin.core.model.anatomy import UnsupportedModel
+from thinkin.core.model.anatomy import UnsupportedModel, stream_of
 from thinkin.core.model.branches import Start, branch_states, grow_tree
 from thinkin.core.model.devices import is_out_of_memory
 from thinkin.core.model.readout import read_out
@@ -14,11 +14,17 @@ from thinkin.core.options import View
 def prove(runner: Runner) -> None:
     """Refuse a model whose last layer is not its output, and enable the short cuts that hold."""
     ids = probe_ids(runner.network, 24)[0].tolist()
+    # Some families count positions differently after a padding token.
+    config = runner.network.config.get_text_config()
+    if getattr(config, "pad_token_id", None) in range(len(runner.anatomy.head.weight)):
+        ids[1] = config.pad_token_id
     prompt, first, second = ids[:6], tuple(ids[6:14]), tuple(ids[14:22])
     rows = torch.tensor([[*prompt, *first], [*prompt, *second]])
+    _prove_last_layer(runner, rows[:1])
     states = runner.run(rows, View()).unflatten(0, rows.shape)
-    _prove_last_layer(runner, rows[:1], states[0])
-    if not _close(states[0, : len(prompt)], states[1, : len(prompt)], strict=True):
+    # The median, since rounding can send the odd token to another expert.
+    leak = _distance(*states[:, : len(prompt)]).median(0).values.max()
+    if leak > 2e-4 + torch.finfo(states.dtype).eps:
         raise UnsupportedModel("its tokens can see the tokens after them")
 
     tree = grow_tree(prompt, [first, second])
@@ -30,27 +36,34 @@ def prove(runner: Runner) -> None:
         try:
             cache = fork(None, 0)
             runner.run(rows[:1], View(), cache=cache)
-            return _close(branch_states(runner, [tree], View(), Start(3, cache)), expected)
+            found = branch_states(runner, [tree], View(), Start(3, cache))
         except Exception as error:  # each family fails in its own way
             if is_out_of_memory(error):
                 raise
             return False
+        return bool(_distance(found, expected).max() <= 2e-4 + 6 * torch.finfo(found.dtype).eps)
 
-    runner.can_resume = runner.can_pack = True
-    if not holds():
-        runner.can_pack = False
-        runner.can_resume = holds()
+    # Each is switched on for its trial. Packing needs the cache, and a window that it fits in.
+    runner.can_resume = True
+    runner.can_resume = holds()
+    runner.can_pack = runner.can_resume and runner.window >= len(prompt) + len(tree.paths)
+    runner.can_pack = runner.can_pack and holds()
 
 
-def _prove_last_layer(runner: Runner, row: Tensor, states: Tensor) -> None:
-    head = runner.anatomy.head
-    ids = row.to(probe_ids(runner.network, 1).device)
-    logits = runner.network(input_ids=ids, use_cache=False).logits[0].float().cpu()
+def _prove_last_layer(runner: Runner, row: Tensor) -> None:
+    """The state and the logits come from one pass, since two passes may round differently."""
+    head, outputs = runner.anatomy.head, []
+    with runner.anatomy.blocks[-1].register_forward_hook(
+        lambda _, __, output: outputs.append(stream_of(output).clone())
+    ):
+        ids = row.to(probe_ids(runner.network, 1).device)
+        logits = runner.network(input_ids=ids, use_cache=False).logits[0].float().cpu()
+    expected = logits.log_softmax(1)
     # The likeliest and the least likely tokens: a wrong scale or cap shows most in them.
     order = logits.argsort(1)
     targets = torch.cat([order[:, :4], order[:, -4:]], 1)
-    lens = read_out(head, states[:, -1:], targets).logprobs[:, 0]
-    error = (lens - logits.log_softmax(1).gather(1, targets)).abs().max()
+    lens = read_out(head, outputs[0].transpose(0, 1).to(runner.device), targets).logprobs[:, 0]
+    error = (lens - expected.gather(1, targets)).abs().max()
     rounding = torch.finfo(head.weight.dtype).eps * logits.abs().max()
     if not error <= 1e-3 + 8 * rounding:
         raise UnsupportedModel(
@@ -58,8 +71,6 @@ def _prove_last_layer(runner: Runner, row: Tensor, states: Tensor) -> None:
         )
 
 
-def _close(ours: Tensor, expected: Tensor, *, strict: bool = False) -> bool:
-    """`strict` is for states from one batch, which even half types compute alike."""
-    tolerance = 2e-4 + (1 if strict else 6) * torch.finfo(expected.dtype).eps
-    difference = (ours.float() - expected.float()).norm(dim=-1)
-    return bool((difference <= tolerance * expected.float().norm(dim=-1) + 1e-6).all())
+def _distance(ours: Tensor, expected: Tensor) -> Tensor:
+    """Between each pair of states, as a part of the expected one's length."""
+    return (ours.float() - expected.float()).norm(dim=-1) / (expected.float().norm(dim=-1) + 1e-6)

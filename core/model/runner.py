@@ -25,6 +25,14 @@ from thinkin.core.results import Array
 from thinkin.data.errors import InputError
 
 _UNBOUNDED = 1 << 30
+_WINDOWS = (
+    "sliding_window",
+    "window_size",
+    "attention_chunk_size",
+    "index_topk",
+    "keep_window_size",
+)
+"""Settings that limit how many tokens attention sees."""
 
 
 class _Collected(Exception):
@@ -69,7 +77,7 @@ class Runner:
 
         config = network.config.get_text_config()
         self.context_length = _smallest(config, "max_position_embeddings", "max_seq_len")
-        self.window = _smallest(config, "sliding_window", "window_size", "attention_chunk_size")
+        self.window = _smallest(config, *_WINDOWS)
         rope = getattr(config, "rope_parameters", None) or {}
         self.stable_length = _UNBOUNDED
         """Past this length LongRoPE changes the earlier positions too, so nothing is shared."""
