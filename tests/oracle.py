@@ -1,13 +1,19 @@
 """The lens as anyone would write it, with plain hooks. Shares no code with the product."""
 
 import math
+import re
 
 import torch
 
 
 def block_list(network):
-    stacks = (m for m in network.modules() if isinstance(m, torch.nn.ModuleList))
-    return next(m for m in stacks if len(m) == network.config.num_hidden_layers)
+    stacks = (
+        module
+        for name, module in network.named_modules()
+        if isinstance(module, torch.nn.ModuleList) and not re.search("vision|image|audio", name)
+    )
+    depth = network.config.get_text_config().num_hidden_layers
+    return next(m for m in stacks if len(m) == depth)
 
 
 @torch.no_grad()
@@ -19,7 +25,7 @@ def residual_stream(network, ids):
         hooks.append(
             block.register_forward_hook(
                 lambda _, __, out: states.append(
-                    (out[0] if isinstance(out, tuple) else out).clone()
+                    (out[0] if isinstance(out, tuple | list) else out).clone()
                 )
             )
         )
@@ -34,19 +40,23 @@ def finish(network, state):
     """Log-probabilities from having the model itself finish from `state` [position][width]."""
 
     def substitute(_, __, out):
-        return (state[None], *out[1:]) if isinstance(out, tuple) else state[None]
+        return (state[None], *out[1:]) if isinstance(out, tuple | list) else state[None]
 
     with block_list(network)[-1].register_forward_hook(substitute):
         ids = torch.zeros(1, len(state), dtype=torch.long, device=network.device)
         return network(ids, use_cache=False).logits[0].double().log_softmax(-1).cpu()
 
 
+def layer_tables(network, states):
+    """Each layer's [position][vocabulary] in turn, for vocabularies too large to hold at once."""
+    for some in states.split(max(128 // states.shape[1], 1)):
+        yield from finish(network, some.flatten(0, 1)).unflatten(0, some.shape[:2])
+
+
 def logprobs(network, ids, positions=slice(None)):
     """[layer][position][vocabulary]"""
     states = residual_stream(network, ids)[:, positions]
-    if states.shape[0] * states.shape[1] > 128:
-        return torch.stack([finish(network, state) for state in states])
-    return finish(network, states.flatten(0, 1)).unflatten(0, states.shape[:2])
+    return torch.stack(list(layer_tables(network, states)))
 
 
 def bits(logprobs):

@@ -1,0 +1,83 @@
+"""A small Hub on loopback, which speaks to the real huggingface_hub client."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+COMMIT = "c0ffee" + "0" * 34
+REPO = "lab/tiny"
+TOKEN = "hf_" + "Test" * 8
+
+_ROUTE = re.compile(
+    r"(/api/models)?/(?P<repo>[^/]+/[^/]+)"
+    r"(/(?P<action>revision|tree|resolve|auth-check)(/(?P<revision>[^/]+)(/(?P<file>.+))?)?)?"
+)
+
+
+class MockHub(ThreadingHTTPServer):
+    def __init__(self, files):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.files = files
+        self.gated = False
+        self.status = None
+        """Answers every request with this, and echoes the request's token."""
+        self.drop_once = set()
+        """Files whose first transfer breaks off half way."""
+        self.sent = []
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, body=b"", headers=(), cut=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **dict(headers)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            with suppress(ConnectionError):
+                self.wfile.write(body[:cut])
+
+    def refusal(self, route):
+        hub, credentials = self.server, self.headers.get("Authorization", "")
+        if hub.status:
+            return hub.status, {"X-Error-Message": f"Not for {credentials}"}
+        if route["repo"] != REPO:
+            return 401, {"X-Error-Code": "RepoNotFound"}
+        if route["revision"] not in (None, "main", "step100", COMMIT):
+            return 404, {"X-Error-Code": "RevisionNotFound"}
+        if hub.gated and route["action"] in ("resolve", "auth-check") and TOKEN not in credentials:
+            return 403, {"X-Error-Code": "GatedRepo"}
+        return None
+
+    def do_GET(self):
+        hub, route = self.server, _ROUTE.fullmatch(self.path.partition("?")[0])
+        if route is None:
+            return self.reply(404)
+        if refusal := self.refusal(route):
+            return self.reply(refusal[0], headers=refusal[1])
+        if route["action"] == "resolve":
+            return self.send_file(route["file"])
+        answer = {"id": REPO, "sha": COMMIT, "gated": hub.gated and "manual"}
+        if route["action"] == "tree":
+            answer = [
+                {"type": "file", "path": name, "size": len(content), "oid": "0"}
+                for name, content in hub.files.items()
+            ]
+        return self.reply(200, json.dumps(answer).encode())
+
+    do_HEAD = do_GET
+
+    def send_file(self, name):
+        hub, content, cut = self.server, self.server.files[name], None
+        headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(content).hexdigest()}
+        if self.command == "GET":
+            hub.sent.append(name)
+            if name in hub.drop_once:
+                hub.drop_once.remove(name)
+                cut = len(content) // 2
+        self.reply(200, content, headers, cut)
