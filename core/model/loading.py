@@ -125,6 +125,11 @@ def _load_network(spec: ModelSpec, checkpoint: Checkpoint, placement: Placement)
             f"{spec.name} lacks {len(absent)} of a causal language model's weights, or has them "
             f"in the wrong shape, first {absent[0]}. Use a complete checkpoint."
         )
+    if spec.quantize and all(weight.is_floating_point() for weight in network.parameters()):
+        raise InputError(
+            f"bitsandbytes finds no layer in {spec.name} that it can quantise. "
+            "Load it with --quantize none."
+        )
     return network
 
 
@@ -154,9 +159,9 @@ def _explained(spec: ModelSpec, checkpoint: Checkpoint) -> Iterator[None]:
         if is_out_of_memory(error):
             raise OutOfMemory(f"{spec.name} ran out of memory while loading.") from error
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        remedy = (
-            "Install the package that it needs, or choose another model."
-            if isinstance(error, ImportError)
-            else f"If its files are damaged or cut short, {how_to_refetch(checkpoint.folder)}."
-        )
+        remedy = f"If its files are damaged or cut short, {how_to_refetch(checkpoint.folder)}."
+        if isinstance(error, ImportError):
+            remedy = "Install the package that it needs, or choose another model."
+        elif spec.quantize:
+            remedy = f"Some families cannot be quantised, so try --quantize none. {remedy}"
         raise ThinkinError(f"Cannot load {spec.name}: {cause.rstrip('.')}. {remedy}") from error

@@ -41,7 +41,9 @@ def prove(runner: Runner) -> None:
             if is_out_of_memory(error):
                 raise
             return False
-        return bool(_distance(found, expected).max() <= 2e-4 + 6 * torch.finfo(found.dtype).eps)
+        # Rounding grows with depth, while a wrong short cut shows in the first layers already.
+        rounding = torch.finfo(found.dtype).eps * (4 + torch.arange(found.shape[1]) / 2)
+        return bool((_distance(found, expected).cpu() <= 2e-4 + rounding).all())
 
     # Each is switched on for its trial. Packing needs the cache, and a window that it fits in.
     runner.can_resume = True
@@ -73,4 +75,6 @@ def _prove_last_layer(runner: Runner, row: Tensor) -> None:
 
 def _distance(ours: Tensor, expected: Tensor) -> Tensor:
     """Between each pair of states, as a part of the expected one's length."""
-    return (ours.float() - expected.float()).norm(dim=-1) / (expected.float().norm(dim=-1) + 1e-6)
+    error: Tensor = (ours.float() - expected.float()).norm(dim=-1)
+    length: Tensor = expected.float().norm(dim=-1)
+    return error / (length + 1e-6)
