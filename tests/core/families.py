@@ -19,13 +19,13 @@ _SIZES = {
     "shared_intermediate_size expert_ffn_hidden_size dim_ff dense_intermediate_size",
     16: "head_dim d_head kv_channels v_head_dim kv_lora_rank q_lora_rank dim_head global_head_dim "
     "linear_key_head_dim linear_value_head_dim mamba_d_head mamba_head_dim index_head_dim "
-    "hidden_size_per_layer_input swa_head_dim",
+    "hidden_size_per_layer_input swa_head_dim linear_head_dim",
     8: "rotary_dim qk_rope_head_dim qk_nope_head_dim mamba_d_state state_size ssm_state_size "
     "mamba_n_heads mamba_num_heads mamba_chunk_size chunk_size",
     4: "num_hidden_layers num_layers n_layer n_layers decoder_layers encoder_layers depth "
     "num_attention_heads num_key_value_heads n_head n_heads num_heads decoder_attention_heads "
     "encoder_attention_heads attention_heads num_experts num_local_experts n_routed_experts "
-    "moe_num_experts linear_num_key_heads linear_num_value_heads index_n_heads",
+    "moe_num_experts linear_num_key_heads linear_num_value_heads index_n_heads linear_num_heads",
     40: "index_topk",
     2: "num_experts_per_tok moe_topk moe_k top_k_experts",
     1: "n_group topk_group n_groups first_k_dense_replace eos_token_id",

@@ -161,6 +161,12 @@ def test_quantised_weights_and_nothing_else(tmp_path, family, quantize, codes):
     )
 
 
+@pytest.mark.parametrize("family", ["falcon", "mamba"])
+def test_a_family_that_cannot_be_quantised_says_so(tmp_path, family):
+    with pytest.raises(ThinkinError, match="--quantize none"):
+        load(saved(tiny_network(family), tmp_path), quantize="8bit", device="cpu")
+
+
 def test_8bit_takes_about_half_the_memory_of_16bit(tmp_path):
     folder = save_tiny_model(tmp_path, hidden_size=256, intermediate_size=768)
 
