@@ -1,29 +1,39 @@
 """Writes files so that a crash or a full disk never leaves half of one."""
 
 import os
-import tempfile
+import stat
+import uuid
 from pathlib import Path
 
 from thinkin.data.errors import ThinkinError
+from thinkin.data.folders import cache_folder, state_folder
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace the file in one step. Only its owner can read it."""
+    """Replace the file in one step.
+
+    In thinkin's own folders only its owner can read it. Elsewhere it keeps the permissions of
+    the file that it replaces, or follows the umask.
+    """
     try:
         if path.exists() and not path.is_file():
             path.write_bytes(content)  # a pipe or a device must not be replaced
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        handle, scratch = tempfile.mkstemp(dir=target.parent, prefix=".thinkin-")
+        own = any(path.is_relative_to(folder) for folder in (state_folder(), cache_folder()))
+        scratch = target.with_name(f".thinkin-{uuid.uuid4().hex}")
         try:
-            with os.fdopen(handle, "wb") as file:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            with os.fdopen(os.open(scratch, flags, 0o600 if own else 0o666), "wb") as file:
+                if target.exists():
+                    scratch.chmod(stat.S_IMODE(target.stat().st_mode))
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            Path(scratch).replace(target)
+            scratch.replace(target)
         finally:
-            Path(scratch).unlink(missing_ok=True)
+            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise ThinkinError(
             f"Cannot write {path}: {error.strerror}. Free some space or choose another place."

@@ -1,6 +1,6 @@
 """The quantities by which a heatmap can be coloured."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,10 @@ import numpy as np
 from thinkin.core.palette import ENTROPY_CEILING
 from thinkin.core.results import Array, Grid, TokenTrack
 from thinkin.core.text import token_label
+from thinkin.data.errors import InputError
+
+LANGUAGE = "language"
+"""The colouring by each cell's leading language, which has no ramp."""
 
 _RANK_DIGITS = 4
 
@@ -35,6 +39,27 @@ def measures(grid: Grid) -> dict[str, Measure]:
     for code, shares in grid.languages.items():
         found[f"share-{code}"] = _of_share(code, shares)
     return found
+
+
+def colourings(grid: Grid) -> dict[str, str]:
+    """The key and title of every colouring that the grid allows."""
+    titles = {key: measure.title for key, measure in measures(grid).items()}
+    return titles | ({LANGUAGE: "leading language"} if grid.languages else {})
+
+
+def check_colouring(grids: Sequence[Grid], colouring: str) -> None:
+    """One grid that has it is enough, since models give a pinned token different ids."""
+    known = list(dict.fromkeys(key for grid in grids for key in colourings(grid)))
+    if colouring not in known:
+        raise InputError(f"This result has no measure {colouring}. Choose from {', '.join(known)}.")
+
+
+def measure_for(grid: Grid, colouring: str) -> Measure | None:
+    """None stands for the leading language. A grid without the measure shows its entropy."""
+    if colouring == LANGUAGE and grid.languages:
+        return None
+    available = measures(grid)
+    return available.get(colouring, available["entropy"])
 
 
 def _of_token(key: str, name: str, track: TokenTrack) -> dict[str, Measure]:

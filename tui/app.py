@@ -32,7 +32,8 @@ class Explorer(App[None]):
     COMMANDS: ClassVar[set["type[Provider] | Callable[[], type[Provider]]"]] = {_commands}
 
     def __init__(self, context: Context) -> None:
-        super().__init__()
+        # Without colour, only the terminal's own theme keeps the text cursor visible.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.context = context
         self.animation_level = "none"
         context.spawn = lambda work: self.run_worker(work)
@@ -41,7 +42,9 @@ class Explorer(App[None]):
         context.terminal = replace(
             Ink.of(self.console), depth=None if self.no_color else self.console.color_system
         )
-        if context.workspace.theme in self.available_themes:
+        if self.no_color:
+            self.theme = "ansi-dark"
+        elif context.workspace.theme in self.available_themes:
             self.theme = context.workspace.theme
         self._use_theme()
 
@@ -58,7 +61,7 @@ class Explorer(App[None]):
         if not self.is_headless:
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGHUP, self._hang_up)
-            loop.add_signal_handler(signal.SIGTERM, self.exit)
+            loop.add_signal_handler(signal.SIGTERM, self._terminate)
 
     def _use_theme(self) -> None:
         background = "#121212" if self.current_theme.dark else "#e0e0e0"
@@ -66,7 +69,8 @@ class Explorer(App[None]):
 
     def _on_theme(self) -> None:
         self._use_theme()
-        self.context.update(theme=self.theme)
+        if not self.no_color:
+            self.context.update(theme=self.theme)
 
     def _warn(self, problem: str) -> None:
         self.notify(describe(ThinkinError(problem)), severity="warning", markup=False, timeout=20)
@@ -83,6 +87,10 @@ class Explorer(App[None]):
         if self.context.live:
             self.context.keeper.remember(self.context.workspace)
         self.context.keeper.flush()
+
+    def _terminate(self) -> None:
+        self.keep_everything()  # first, since a stalled terminal can hold up the exit
+        self.exit()
 
     def _hang_up(self) -> None:
         # The terminal is gone, and an orderly exit would wait to write to it.

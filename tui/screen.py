@@ -197,7 +197,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.sync()
 
     def action_theme(self) -> None:
-        self.app.theme = "textual-light" if self.app.current_theme.dark else "textual-dark"
+        if not self.app.no_color:
+            self.app.theme = "textual-light" if self.app.current_theme.dark else "textual-dark"
 
     def action_ramp(self) -> None:
         ramp = self.context.workspace.ramp

@@ -5,13 +5,12 @@ from enum import IntEnum
 from typing import Any, Literal
 
 import msgspec
-import numpy as np
 
 from thinkin.core.cells import Columns, PartialGrid
 from thinkin.core.direction import Direction
 from thinkin.core.options import LensQuery
+from thinkin.core.packing import pack, unpack
 from thinkin.core.progress import Progress
-from thinkin.core.results import Array
 from thinkin.core.spec import ModelSpec
 from thinkin.core.study.plan import StudyPlan, StudyStep
 
@@ -98,6 +97,8 @@ class ModelFacts(msgspec.Struct, frozen=True):
     download_size: float | None = None
     needed: float | None = None
     fits: bool | None = None
+    slow: bool = False
+    """Whether it would need the CPU although there is a GPU."""
     problem: str = ""
 
 
@@ -139,21 +140,12 @@ Reply = (
 _KINDS = {kind.__name__: kind for kind in (*Request.__args__, *Reply.__args__)}
 
 
-def _pack(array: Array) -> tuple[str, tuple[int, ...], bytes]:
-    return array.dtype.str, array.shape, array.tobytes()
-
-
-def _unpack(_: type, value: Any) -> Array:
-    dtype, shape, raw = value
-    return np.frombuffer(bytearray(raw), dtype).reshape(shape)
-
-
 def encode(number: int, message: Request | Reply) -> bytes:
     """One frame. `number` ties replies to their request."""
-    body = msgspec.msgpack.encode((number, type(message).__name__, message), enc_hook=_pack)
+    body = pack((number, type(message).__name__, message))
     return LENGTH.pack(len(body)) + body
 
 
 def decode(body: bytes) -> tuple[int, Any]:
-    number, kind, raw = msgspec.msgpack.decode(body, type=tuple[int, str, msgspec.Raw])
-    return number, msgspec.msgpack.decode(raw, type=_KINDS[kind], dec_hook=_unpack)
+    number, kind, raw = unpack(body, tuple[int, str, msgspec.Raw])
+    return number, unpack(raw, _KINDS[kind])

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import cast
 
 from thinkin.core.documents import save_result
-from thinkin.core.export.colouring import check_colouring
 from thinkin.core.export.spreadsheet import lens_csv, study_csv
 from thinkin.core.export.window import WHOLE, Window
 from thinkin.core.files import write_atomically
+from thinkin.core.measures import check_colouring
 from thinkin.core.results import Grid, StudyRun
 from thinkin.data.errors import InputError
 

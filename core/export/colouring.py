@@ -4,34 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from thinkin.core.measures import Measure, measures
+from thinkin.core.measures import Measure
 from thinkin.core.palette import ENTROPY_RAMP, language_colours
 from thinkin.core.results import Array, Grid
-from thinkin.data.errors import InputError
-
-LANGUAGE = "language"
 
 _NO_VALUE = 0.97
 _FAINTEST = 0.15
-
-
-def _keys(grid: Grid) -> list[str]:
-    return [*measures(grid), *([LANGUAGE] if grid.languages else [])]
-
-
-def check_colouring(grids: Sequence[Grid], colouring: str) -> None:
-    """One grid that has it is enough, since models give a pinned token different ids."""
-    known = list(dict.fromkeys(key for grid in grids for key in _keys(grid)))
-    if colouring not in known:
-        raise InputError(f"This result has no measure {colouring}. Choose from {', '.join(known)}.")
-
-
-def measure_for(grid: Grid, colouring: str) -> Measure | None:
-    """None stands for the leading language. A grid without the measure shows its entropy."""
-    if colouring == LANGUAGE and grid.languages:
-        return None
-    available = measures(grid)
-    return available.get(colouring, available["entropy"])
 
 
 def _channels(colours: Sequence[str]) -> Array:
@@ -53,9 +31,3 @@ def cell_colours(grid: Grid, measure: Measure | None) -> Array:
     colours, levels = np.full((*grid.entropy.shape, 3), _NO_VALUE), measure.levels()
     colours[:, : levels.shape[1]] = ramp(levels)
     return colours
-
-
-def is_dark(colours: Array) -> Array:
-    """Where white text has a higher WCAG contrast than black."""
-    linear = np.where(colours <= 0.04045, colours / 12.92, ((colours + 0.055) / 1.055) ** 2.4)
-    return np.asarray(linear @ (0.2126, 0.7152, 0.0722) <= 0.179)

@@ -4,12 +4,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from thinkin.core.export.colouring import cell_colours, is_dark, measure_for, ramp
+from thinkin.core.export.colouring import cell_colours, ramp
 from thinkin.core.export.fonts import drawable, inches, shorten
 from thinkin.core.export.sheet import GREY, Sheet
 from thinkin.core.export.window import Window, span
-from thinkin.core.measures import Measure
-from thinkin.core.palette import language_colours
+from thinkin.core.measures import Measure, measure_for
+from thinkin.core.palette import is_dark, language_colours
 from thinkin.core.results import Array, Grid
 from thinkin.core.text import layer_label, token_label
 from thinkin.data.languages import english_name

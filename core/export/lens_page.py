@@ -6,12 +6,14 @@ from math import exp
 from xml.etree.ElementTree import Element
 
 from thinkin.core.export import page
-from thinkin.core.export.colouring import cell_colours, is_dark, measure_for
+from thinkin.core.export.colouring import cell_colours
 from thinkin.core.export.facts import SUMMARY_TERMS, chance, grid_notes, layer_or_never, model_title
 from thinkin.core.export.heatmap import draw_key
 from thinkin.core.export.lens_figure import lens_figure
 from thinkin.core.export.sheet import Drawing
 from thinkin.core.export.window import Window, span
+from thinkin.core.measures import measure_for
+from thinkin.core.palette import is_dark
 from thinkin.core.results import Grid
 from thinkin.core.summary import grid_curves, summarise
 from thinkin.core.text import layer_label, printable, token_label

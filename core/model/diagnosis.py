@@ -72,8 +72,9 @@ def check_presets(config: Config) -> Iterator[Finding]:
             parts, remedies = [], [facts.problem]
             if facts.needed:
                 verdict = "fits" if facts.fits else "does not fit"
+                verdict += ", but only with the CPU's memory" * bool(facts.fits and facts.slow)
                 parts.append(f"needs {format_bytes(facts.needed)} and {verdict}")
-            if facts.fits is False:
+            if facts.fits is False or facts.slow:
                 smaller = "4bit" if spec.quantize else "8bit"
                 remedies.append(f"Try --quantize {smaller}, or --preset small.")
             if facts.downloaded or facts.download_size:

@@ -1,5 +1,6 @@
 """Chooses the matrix product and the tile sizes for the machine."""
 
+import logging
 import platform
 import sys
 from collections.abc import Callable
@@ -43,6 +44,7 @@ def import_bitsandbytes() -> Any:
     """Import it without `kernels`, through which it would fetch and run code from the Hub."""
     present = sys.modules.get("kernels")
     sys.modules["kernels"] = None  # type: ignore[assignment]
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)  # it would complain
     try:
         import bitsandbytes
     finally:

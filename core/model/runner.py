@@ -77,6 +77,8 @@ class Runner:
 
         config = network.config.get_text_config()
         self.context_length = _smallest(config, "max_position_embeddings", "max_seq_len")
+        ends = getattr(getattr(network, "generation_config", config), "eos_token_id", None)
+        self.end_tokens = (ends,) if isinstance(ends, int) else tuple(ends or ())
         self.window = _smallest(config, *_WINDOWS)
         rope = getattr(config, "rope_parameters", None) or {}
         self.stable_length = _UNBOUNDED

@@ -10,7 +10,7 @@ from huggingface_hub import constants
 from thinkin.core.engine.messages import Loaded, ModelFacts
 from thinkin.core.errors import describe
 from thinkin.core.hub import find_local, plan_download
-from thinkin.core.model.devices import memory_of, place
+from thinkin.core.model.devices import accelerators, memory_of, place
 from thinkin.core.model.model import Model
 from thinkin.core.spec import ModelSpec
 from thinkin.data.errors import ThinkinError
@@ -24,7 +24,7 @@ def describe_loaded(model: Model) -> Loaded:
     description = f"{model.origin.quantize or model.origin.dtype} · {model.origin.device} {used}"
     return Loaded(
         description,
-        tuple(t for t in model._lens._end_tokens if t is not None),
+        model.runner.end_tokens,
         model.runner.context_length,
     )
 
@@ -45,8 +45,9 @@ def facts_of(spec: ModelSpec, *, ask_hub: bool) -> ModelFacts:
     if parameters is None:
         return ModelFacts(spec.name, problem=problem)
     placement = place(spec, parameters, when_empty=True)
+    slow = "cpu" in placement.devices and spec.device != "cpu" and bool(accelerators())
     return ModelFacts(
-        spec.name, parameters, downloaded, size, placement.needed, placement.fits, problem
+        spec.name, parameters, downloaded, size, placement.needed, placement.fits, slow, problem
     )
 
 

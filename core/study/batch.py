@@ -10,13 +10,13 @@ import msgspec
 
 from thinkin.core.errors import describe, safe_message
 from thinkin.core.options import LensQuery
+from thinkin.core.packing import pack, unpack
 from thinkin.core.progress import Progress, Report, ignore
 from thinkin.core.results import Grid, StudyRun
 from thinkin.core.spec import ModelSpec
 from thinkin.core.study.curves import combine
 from thinkin.core.study.plan import StudyPlan
 from thinkin.core.study.run import arithmetic_of, chunks_of, finish_chunk
-from thinkin.core.study.store import from_bytes, to_bytes
 from thinkin.data.errors import ThinkinError
 from thinkin.data.tasks import TaskItem
 
@@ -91,10 +91,10 @@ class Batch:
                 status = error.exit_status if isinstance(error, ThinkinError) else 1
                 trace = safe_message(traceback.format_exc())
                 share = _Share(failure=Failure(describe(error), status, trace))
-            if gathered := team.gather(to_bytes(share)):
+            if gathered := team.gather(pack(share)):
                 for index, spec in enumerate(models):
                     theirs = gathered[index :: len(models)]
-                    yield _join(spec, [from_bytes(content, _Share) for content in theirs])
+                    yield _join(spec, [unpack(content, _Share) for content in theirs])
 
     def _share(self, model: "Model", place: int, sharers: int, report: Report) -> _Share:
         turns = count()

@@ -117,7 +117,7 @@ def paired_difference(
         - np.interp(at, second.layers, np.exp(other.words[second_language].logprob))
         for one, other in pairs
     ]
-    return interval(np.array(differences), first.band, first.seed or 0)
+    return interval(np.array(differences), first.band, first.seed or 0, (-1, 1))
 
 
 def summary_of(run: StudyRun) -> Summary:

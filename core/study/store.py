@@ -5,17 +5,15 @@ therefore share the folder with no locks, which are unreliable on NFS.
 """
 
 import hashlib
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-import numpy as np
 
 from thinkin.core.files import write_atomically
+from thinkin.core.packing import pack, unpack
 from thinkin.core.results import StudyItem
 from thinkin.data.errors import ThinkinError
 from thinkin.data.folders import cache_folder
-
-_Value = TypeVar("_Value")
 
 
 class Chunk(msgspec.Struct):
@@ -24,17 +22,8 @@ class Chunk(msgspec.Struct):
     vocabulary: dict[int, str]
 
 
-def to_bytes(value: Any) -> bytes:
-    """MessagePack, which keeps every bit of a float."""
-    return msgspec.msgpack.encode(value, enc_hook=np.ndarray.tolist)
-
-
-def from_bytes(content: bytes, kind: type[_Value]) -> _Value:
-    return msgspec.msgpack.decode(content, type=kind, dec_hook=lambda _, rows: np.asarray(rows))
-
-
 def key_of(*causes: Any) -> str:
-    return hashlib.sha256(to_bytes(causes)).hexdigest()
+    return hashlib.sha256(pack(causes)).hexdigest()
 
 
 def _checksum(key: str, content: bytes) -> bytes:
@@ -46,14 +35,14 @@ def recall(key: str) -> Chunk | None:
     try:
         stored = (cache_folder() / "studies" / key).read_bytes()
         checksum, content = stored[:32], stored[32:]
-        return from_bytes(content, Chunk) if checksum == _checksum(key, content) else None
+        return unpack(content, Chunk) if checksum == _checksum(key, content) else None
     except (OSError, msgspec.DecodeError):
         return None
 
 
 def keep(key: str, chunk: Chunk) -> str | None:
     """Returns a note for the user if the chunk could not be kept."""
-    content, folder = to_bytes(chunk), cache_folder() / "studies"
+    content, folder = pack(chunk), cache_folder() / "studies"
     try:
         write_atomically(folder / key, _checksum(key, content) + content)
     except ThinkinError as error:

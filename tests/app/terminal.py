@@ -37,7 +37,7 @@ class Terminal:
     def screen(self, *, colours=False):
         return self.tmux("capture-pane", "-p", "-N", *["-e"] * colours)
 
-    def wait_for(self, text, *, gone=False, seconds=120):
+    def wait_for(self, text, *, gone=False, seconds=60):
         deadline = time.monotonic() + seconds
         while (text in (screen := self.screen())) == gone:
             assert time.monotonic() < deadline, f"waited for {text!r}, gone={gone}, on:\n{screen}"

@@ -13,12 +13,12 @@ from PIL import Image
 from tests.export.made import AWKWARD, made_grid, made_study, read_table
 from thinkin.core.export import Window, export
 from thinkin.core.export.checkpoints import export_checkpoints
-from thinkin.core.export.colouring import is_dark, ramp
+from thinkin.core.export.colouring import ramp
 from thinkin.core.export.fonts import drawable
 from thinkin.core.export.lens_figure import lens_figure
 from thinkin.core.export.sheet import Drawing
 from thinkin.core.export.study_figure import study_figure
-from thinkin.core.palette import ENTROPY_RAMP
+from thinkin.core.palette import ENTROPY_RAMP, is_dark
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # a missing glyph is one
 

@@ -14,6 +14,7 @@ from rich.prompt import Confirm
 from rich.text import Text
 
 from thinkin.core.documents import encode_result, save_result
+from thinkin.core.export import SUFFIXES
 from thinkin.core.progress import Progress
 from thinkin.core.results import Grid, StudyRun
 from thinkin.core.spec import ModelSpec, short_name
@@ -87,13 +88,7 @@ def check_output(args: Namespace) -> None:
     """Refuse a place that cannot be saved to, before the work and not after it."""
     if args.output is None:
         return
-    if args.output.is_dir() or args.output.suffix.lower() in (
-        ".csv",
-        ".svg",
-        ".png",
-        ".pdf",
-        ".html",
-    ):
+    if args.output.is_dir() or args.output.suffix.lower() in {*SUFFIXES} - {".json"}:
         raise InputError(
             f"-o saves JSON, so it cannot be {args.output}. Save to FILE.json, "
             "and make other formats from it with `thinkin export`."

@@ -113,11 +113,8 @@ class ModelPicker(Dialog[tuple[ModelSpec, ...]]):
         place = "downloaded" if facts.downloaded else ""
         if facts.download_size:
             place = "! " * bool(facts.problem) + format_bytes(facts.download_size)
-        memory = (
-            f"{format_bytes(facts.needed)} {'fits' if facts.fits else '  no'}"
-            if facts.needed
-            else ""
-        )
+        verdict = " cpu" if facts.fits and facts.slow else "fits" if facts.fits else "  no"
+        memory = f"{format_bytes(facts.needed)} {verdict}" if facts.needed else ""
         columns = _COLUMNS.format(size, place or ("!" if facts.problem else "…"), memory)
         mark = "[x] " if item in self._ticked else "[ ] "
         mark = mark if self._several else "  • " if item in self._ticked else "    "

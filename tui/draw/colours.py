@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 from rich.color import Color, blend_rgb
 from rich.color_triplet import ColorTriplet
 from rich.console import Console
 from rich.style import Style
 
-from thinkin.core.palette import ENTROPY_RAMP
+from thinkin.core.palette import ENTROPY_RAMP, is_dark
 
 _SMOOTH_STEPS = 25
 _SHADES = " ░▒▓█"
@@ -40,11 +41,7 @@ def blend(base: str, colour: str, amount: float) -> str:
 @cache
 def on_colour(background: str) -> Style:
     """Black or white text, whichever has the higher WCAG contrast."""
-    red, green, blue = (
-        c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4
-        for c in _rgb(background).normalized
-    )
-    light = 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179
+    light = not is_dark(np.array(_rgb(background).normalized))
     return Style(color="#000000" if light else "#ffffff", bgcolor=background)
 
 

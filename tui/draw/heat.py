@@ -4,24 +4,15 @@ import numpy as np
 from rich.style import Style
 from rich.text import Text
 
-from thinkin.core.measures import measures
+from thinkin.core.measures import Measure, measure_for
 from thinkin.core.palette import language_colours
 from thinkin.core.results import Grid
 from thinkin.core.text import printable
 from thinkin.tui.draw.colours import Ink, Swatch, blend, on_colour
 from thinkin.tui.draw.labels import fit_token
 
-LANGUAGE = "language"
-"""The colouring by each cell's leading language, which has no ramp."""
-
 _STRENGTHS = (0.35, 0.55, 0.78, 1.0)
 _PLAIN = Swatch(Style())
-
-
-def colourings(grid: Grid) -> dict[str, str]:
-    """The key and title of every colouring that the grid allows."""
-    titles = {key: measure.title for key, measure in measures(grid).items()}
-    return titles | ({LANGUAGE: "leading language"} if grid.languages else {})
 
 
 class Heat:
@@ -31,16 +22,12 @@ class Heat:
         self._grid = grid
         self._codes = np.full(grid.entropy.shape, -1, dtype=np.int16)
         self.legend = Text(no_wrap=True, overflow="ellipsis")
-        if colouring == LANGUAGE and grid.languages:
-            swatches = self._by_language(ink)
-        else:
-            swatches = self._by_measure(colouring, ink)
+        measure = measure_for(grid, colouring)
+        swatches = self._by_measure(measure, ink) if measure else self._by_language(ink)
         self._swatches = (*swatches, _PLAIN)
 
-    def _by_measure(self, key: str, ink: Ink) -> tuple[Swatch, ...]:
-        available = measures(self._grid)
-        measure, swatches = available.get(key, available["entropy"]), ink.swatches()
-        levels = measure.levels()
+    def _by_measure(self, measure: Measure, ink: Ink) -> tuple[Swatch, ...]:
+        levels, swatches = measure.levels(), ink.swatches()
         self._codes[:, : levels.shape[1]] = (levels * len(swatches)).clip(0, len(swatches) - 1)
         self.legend.append(f"{measure.title}  {measure.ends[0]} ")
         for swatch in swatches[:: 1 + len(swatches) // 13]:

@@ -6,13 +6,13 @@ import numpy as np
 from rich.console import Console
 from rich.text import Text
 
+from thinkin.core.measures import LANGUAGE, check_colouring
 from thinkin.core.results import Grid, Run
 from thinkin.core.summary import grid_curves, summarise
 from thinkin.core.text import layer_label, printable, token_label
-from thinkin.data.errors import InputError
 from thinkin.tui.draw.chart import Chart, series_of
 from thinkin.tui.draw.colours import Ink
-from thinkin.tui.draw.heat import LANGUAGE, Heat, colourings
+from thinkin.tui.draw.heat import Heat
 from thinkin.tui.draw.labels import bar, fit_token, probability
 from thinkin.tui.draw.summary import summary_lines
 
@@ -24,9 +24,8 @@ def describe_run(run: Run) -> str:
 
 
 def print_grids(grids: Sequence[Grid], console: Console, colouring: str | None = None) -> None:
+    check_colouring(grids, colouring or "entropy")
     for grid in grids:
-        if colouring and colouring not in colourings(grid):
-            raise InputError(f"--colour must be one of {', '.join(colourings(grid))}.")
         chosen = colouring or (LANGUAGE if grid.languages else "entropy")
         for line in _page(grid, chosen, Ink.of(console), console.width):
             console.print(line, no_wrap=True, overflow="ellipsis")

@@ -5,11 +5,11 @@ from typing import Any
 
 from textual.app import ComposeResult
 
+from thinkin.core.measures import LANGUAGE
 from thinkin.core.options import LensQuery, View
 from thinkin.core.spec import ModelSpec
 from thinkin.data.errors import InputError
 from thinkin.data.prompts import PromptEntry
-from thinkin.tui.draw.heat import LANGUAGE
 from thinkin.tui.draw.inspection import Inspection
 from thinkin.tui.panes.prompted import PromptedPane
 from thinkin.tui.state.alignment import Alignment, align

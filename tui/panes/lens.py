@@ -7,7 +7,7 @@ import numpy as np
 from textual.binding import Binding, BindingType
 
 from thinkin.core.limits import MAX_PINS
-from thinkin.core.measures import settling_row
+from thinkin.core.measures import LANGUAGE, colourings, settling_row
 from thinkin.core.results import Grid
 from thinkin.core.spec import ModelSpec
 from thinkin.core.text import token_label
@@ -16,7 +16,6 @@ from thinkin.tui import keys
 from thinkin.tui.dialogs.choice import Choice
 from thinkin.tui.dialogs.form import Field, Form
 from thinkin.tui.dialogs.picker import ModelPicker
-from thinkin.tui.draw.heat import LANGUAGE, colourings
 from thinkin.tui.panes.analyses import AnalysesPane
 
 _CELL_WIDTHS = range(4, 31)

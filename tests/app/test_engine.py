@@ -1,0 +1,117 @@
+"""The engine's scheduling, stepped by hand."""
+
+import weakref
+from itertools import count
+
+import numpy as np
+import pytest
+
+from thinkin.core.cells import Columns, PartialGrid
+from thinkin.core.engine import messages, worker
+from thinkin.core.engine.messages import Done, Failed, Job, LensTask, Priority
+from thinkin.core.engine.queue import JobQueue
+from thinkin.core.hub import Download
+from thinkin.core.model import loading
+from thinkin.core.model.devices import OutOfMemory
+from thinkin.core.options import LensQuery
+from thinkin.core.packing import pack, unpack
+from thinkin.core.spec import ModelSpec
+
+
+class Bench:
+    def __init__(self):
+        self.queue, self.sent, self._numbers = JobQueue(), [], count(1)
+        self.worker = worker.Worker(self.queue, self._receive)
+
+    def _receive(self, number, reply):
+        self.sent.append(messages.decode(messages.encode(number, reply)[4:]))
+
+    def ask(self, folder, prompt="music", focus=None, **settings):
+        number = next(self._numbers)
+        task = LensTask(LensQuery(prompt), focus)
+        self.queue.add(number, Job(ModelSpec(str(folder)), task, **settings))
+        return number
+
+    def drain(self):
+        while self.queue.waiting():
+            self.worker.step()
+
+    def of(self, kind):
+        return [(number, reply) for number, reply in self.sent if isinstance(reply, kind)]
+
+
+@pytest.fixture
+def bench():
+    return Bench()
+
+
+def test_cells_come_where_the_user_looks(bench, tiny_folder):
+    number = bench.ask(tiny_folder, "xy" * 500, focus=300)
+    while len(bench.of(PartialGrid)) < 2:
+        bench.worker.step()
+    ready = bench.of(PartialGrid)[1][1].ready
+    assert ready[300] and not ready[-1]
+    bench.queue.look(number, 900)
+    bench.worker.step()
+    assert 900 in bench.of(Columns)[0][1].positions
+
+
+def test_models_that_do_not_fit_together_take_turns(bench, tiny_folder, deeper_folder, monkeypatch):
+    alive = weakref.WeakSet()
+
+    def load_into_room_for_one(spec, report, confirm, make_room):
+        while alive and make_room():
+            pass
+        assert not alive
+        alive.add(model := loading.load_model(spec))
+        return model
+
+    monkeypatch.setattr(worker, "load_model", load_into_room_for_one)
+    slow = bench.ask(tiny_folder, "xy" * 500, priority=Priority.BACKGROUND)
+    while not bench.of(Columns):
+        bench.worker.step()
+    urgent = bench.ask(deeper_folder)
+    bench.drain()
+    assert [number for number, _ in bench.of(Done)] == [urgent, slow]
+
+
+def test_running_out_of_memory_unloads_the_others_before_it_fails(
+    bench, tiny_folder, deeper_folder
+):
+    bench.ask(tiny_folder), bench.ask(deeper_folder)
+    bench.drain()
+
+    def exhausted(*_, **__):
+        raise OutOfMemory("Out of memory.")
+
+    bench.worker._models[ModelSpec(str(tiny_folder))].stream = exhausted
+    bench.ask(tiny_folder)
+    bench.drain()
+    assert list(bench.worker._models) == [ModelSpec(str(tiny_folder))]
+    assert "--quantize" in bench.of(Failed)[0][1].message
+
+
+def test_a_large_download_waits_for_consent(bench, tiny_folder, monkeypatch):
+    def download_then_load(spec, report, confirm, make_room):
+        confirm(Download("org/large", None, {"model.safetensors": 26 * 10**9}, 13e9))
+        return loading.load_model(spec)
+
+    monkeypatch.setattr(worker, "load_model", download_then_load)
+    bench.ask(tiny_folder)
+    bench.drain()
+    ((_, failure),) = bench.of(Failed)
+    assert (failure.kind, failure.message) == ("download", "org/large is a download of 26.0 GB.")
+    agreed = bench.ask(tiny_folder, may_download=True)
+    bench.drain()
+    assert bench.of(Done)[0][0] == agreed
+
+
+def test_work_ahead_never_loads_a_model(bench, tiny_folder):
+    bench.ask(tiny_folder, priority=Priority.AHEAD)
+    bench.drain()
+    assert [type(reply) for _, reply in bench.sent] == [Done]
+
+
+def test_an_array_of_objects_cannot_come_through_the_pipe():
+    with pytest.raises(Exception, match="OBJECT"):
+        unpack(pack(("|O", (1,), bytes(8))), np.ndarray)

@@ -1,0 +1,37 @@
+"""The screen on a stored result. `pytest --snapshot-update` accepts a change."""
+
+from pathlib import Path
+
+import pytest
+
+from thinkin.core import open_result
+from thinkin.core.engine.client import Engine
+from thinkin.data.config import read_config
+from thinkin.tui.app import Explorer
+from thinkin.tui.commands.view import workspace_for
+from thinkin.tui.state.context import Context
+from thinkin.tui.state.keeper import Keeper
+from thinkin.tui.state.workspace import Workspace
+
+FIXTURES = Path(__file__).parents[1] / "core" / "fixtures"
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "keys"),
+    [
+        ("lens", (80, 24), "j j"),
+        ("lens", (200, 60), "D B h"),
+        ("lens", (120, 36), "2"),
+        ("study", (80, 24), "j"),
+    ],
+    ids=["lens-80", "lens-200-light", "compare-120", "study-80"],
+)
+def test_screen(snap_compare, monkeypatch, kind, size, keys):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    runs = open_result(FIXTURES / f"format-1-{kind}.json")
+    keeper = Keeper()
+    keeper.first_run = False
+    context = Context(workspace_for(runs, Workspace()), keeper, read_config(), Engine(), runs)
+    app = Explorer(context)
+    context.terminal = type(context.terminal)("truecolor")
+    assert snap_compare(app, press=keys.split(), terminal_size=size)

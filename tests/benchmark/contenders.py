@@ -1,0 +1,172 @@
+"""The same two jobs in each tool. Run as a script, it serves one tool in that tool's environment.
+
+A grid is the top five tokens and the entropy at every layer and position. thinkin also computes
+KL and the next token's probability and rank, which the others are spared.
+"""
+
+import json
+import math
+import os
+import sys
+import time
+
+import numpy as np
+import torch
+
+TOP_K = 5
+
+
+def parts(network):
+    """The blocks and the final norm of the families that are benchmarked."""
+    if network.config.model_type == "gpt2":
+        return network.transformer.h, network.transformer.ln_f
+    return network.model.layers, network.model.norm
+
+
+def summarise(logits):
+    logprobs = logits.float().log_softmax(-1)
+    probs = logprobs.exp()
+    top = probs.topk(TOP_K)
+    return top.indices, top.values, -(probs * logprobs).sum(-1) / math.log(2)
+
+
+class Peer:
+    """Scores an item as one batch with a row for each sequence, read only where it has to be."""
+
+    def grid(self, prompt, ids):
+        layers = self.each_layer(torch.tensor([ids]), lambda state, head: summarise(head(state[0])))
+        return [torch.stack(column).cpu().numpy() for column in zip(*layers, strict=True)]
+
+    def token_logprobs(self, batch, rows, columns, targets):
+        def read(state, head):
+            return head(state[rows, columns]).float().log_softmax(-1)[range(len(rows)), targets]
+
+        return torch.stack(self.each_layer(batch, read))
+
+    def study(self, items):
+        return [np.array([self._score(item["ids"], item["sequences"]) for item in items])]
+
+    def _score(self, ids, languages):
+        sequences = [sequence for language in languages.values() for sequence in language]
+        longest = max(map(len, sequences))
+        batch = torch.tensor([ids + s[:-1] + [0] * (longest - len(s)) for s in sequences])
+        steps = [(r, len(ids) - 1 + n, t) for r, s in enumerate(sequences) for n, t in enumerate(s)]
+        logprobs = self.token_logprobs(batch, *map(list, zip(*steps, strict=True)))
+        totals = torch.stack([s.sum(1) for s in logprobs.split(list(map(len, sequences)), 1)])
+        words = totals.split(list(map(len, languages.values())))
+        return [word.logsumexp(0).exp().cpu().numpy() for word in words]
+
+
+class Hooks(Peer):
+    def __init__(self, model):
+        from transformers import AutoModelForCausalLM
+
+        if isinstance(model, str):
+            model = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
+        self.network = model
+
+    def each_layer(self, batch, read):
+        (blocks, norm), states = parts(self.network), []
+        hooks = [blocks[0].register_forward_pre_hook(lambda _, args: states.append(args[0]))]
+        hooks += [b.register_forward_hook(lambda _, __, out: states.append(out)) for b in blocks]
+        self.network.base_model(batch.to(self.network.device), use_cache=False)
+        for hook in hooks:
+            hook.remove()
+        return [read(state, lambda x: self.network.lm_head(norm(x))) for state in states]
+
+
+class Nnsight(Peer):
+    def __init__(self, name):
+        from nnsight import TransformersModel
+
+        self.model = TransformersModel(
+            name, task="text-generation", dispatch=True, dtype=torch.float32, device="cpu"
+        )
+
+    def each_layer(self, batch, read):
+        import nnsight
+
+        model = self.model
+        blocks, norm = parts(model)
+
+        def head(state):
+            return model.lm_head(norm(state))
+
+        with model.trace(batch) as tracer:
+            layers = nnsight.save([read(blocks[0].input, head)])
+            for block in blocks:
+                layers.append(read(block.output, head))
+            tracer.stop()
+        return layers
+
+
+class TransformerLens(Peer):
+    def __init__(self, name):
+        from transformer_lens.model_bridge import TransformerBridge
+        from transformer_lens.tools.analysis import logit_lens
+
+        self.model = TransformerBridge.boot_transformers(name, device="cpu", dtype=torch.float32)
+        self.lens = logit_lens
+        self.model.eval()
+
+    def grid(self, prompt, ids):
+        readout = self.lens(
+            self.model, torch.tensor([ids]), positions=None, top_k=TOP_K, return_type="probs"
+        ).readout
+        found = readout.top_ids, readout.values, readout.entropy / math.log(2)
+        return [array[:, 0].numpy() for array in found]
+
+    def token_logprobs(self, batch, rows, columns, targets):
+        first = min(columns)
+        wanted = torch.zeros(len(batch), batch.shape[1] - first, dtype=torch.long)
+        columns = [column - first for column in columns]
+        wanted[rows, columns] = torch.tensor(targets)
+        result = self.lens(
+            self.model, batch, positions=(first, None), targets=wanted, return_type="log_probs"
+        )
+        return result.values[:, rows, columns, 0]
+
+
+class Thinkin:
+    """Starts from text, so its time includes tokenising."""
+
+    def __init__(self, model):
+        from thinkin.core import load
+
+        self.model = load(model, dtype="float32", device="cpu") if isinstance(model, str) else model
+
+    def grid(self, prompt, ids):
+        grid = self.model.lens(prompt, TOP_K)
+        assert grid.token_ids == ids
+        return [grid.top_ids, grid.top_probs, grid.entropy]
+
+    def study(self, items):
+        words = {code: [item["words"][code] for item in items] for code in items[0]["words"]}
+        scores = self.model.score([item["prompt"] for item in items], words)
+        return [np.exp(np.stack(list(scores.logprob.values()), axis=1))]
+
+
+CONTENDERS = {
+    "thinkin": Thinkin,
+    "hooks": Hooks,
+    "nnsight": Nnsight,
+    "transformer-lens": TransformerLens,
+}
+
+
+@torch.no_grad()
+def timed(contender, job, arguments):
+    """Results are NumPy arrays, so a GPU has finished by the time that the clock stops."""
+    began = time.perf_counter()
+    arrays = getattr(contender, job)(**arguments)
+    return time.perf_counter() - began, arrays
+
+
+if __name__ == "__main__":
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    served = CONTENDERS[sys.argv[1]](sys.argv[2])
+    print("ready", file=replies)
+    for line in sys.stdin:
+        seconds, arrays = timed(served, *json.loads(line))
+        print(json.dumps([seconds, [array.tolist() for array in arrays]]), file=replies)

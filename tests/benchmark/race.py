@@ -1,0 +1,124 @@
+"""Runs the contenders in turns on the same fresh inputs, and checks that they agree."""
+
+import json
+import random
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
+from pydoc_data.topics import topics
+from statistics import median
+
+import numpy as np
+
+from tests.benchmark import contenders
+from thinkin.core.model.scoring import pose
+from thinkin.core.study.plan import StudyPlan
+
+PEERS = ("nnsight", "transformer-lens")
+STUDY_ITEMS = 16
+
+_WORDS = " ".join(topics.values()).split()
+_draw = random.Random()
+
+
+def fresh_prompt(tokenizer, length):
+    """Exactly `length` tokens of Python's reference manual, from a random place."""
+    while True:
+        start = _draw.randrange(len(_WORDS) - length)
+        ids = tokenizer.encode_prompt(" ".join(_WORDS[start : start + length]))[:length]
+        prompt = tokenizer.decode(ids[len(tokenizer.leading) :])
+        if tokenizer.encode_prompt(prompt) == ids:
+            return {"prompt": prompt, "ids": ids}
+
+
+def fresh_study(tokenizer, count=STUDY_ITEMS):
+    plan = StudyPlan("translation", "ja", "fr", ("en", "fr", "zh"), seed=_draw.randrange(10**6))
+    items = []
+    for item in _draw.sample(plan.items(), count):
+        ids = tokenizer.encode_prompt(item.prompt)
+        found = pose(tokenizer, item.prompt, ids, item.words).sequences
+        sequences = {code: list(map(list, each)) for code, each in found.items()}
+        items.append(
+            {"prompt": item.prompt, "ids": ids, "words": item.words, "sequences": sequences}
+        )
+    return {"items": items}
+
+
+def peer_python(name, folder):
+    """The peer's own environment, made on first use with the same torch as ours."""
+    python = folder / name / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder / name], check=True)
+        torch = f"torch=={version('torch').partition('+')[0]}"
+        subprocess.run([python, "-m", "pip", "install", "-q", torch, name], check=True)
+    return python
+
+
+@contextmanager
+def served(model, peers_folder):
+    """A function for each contender, which has its process do a job."""
+    pythons = {"thinkin": sys.executable, "hooks": sys.executable}
+    pythons |= {name: peer_python(name, peers_folder) for name in PEERS if peers_folder}
+    with ExitStack() as stack:
+
+        def start(name):
+            command = [pythons[name], "-P", contenders.__file__, name, str(model)]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            process = stack.enter_context(subprocess.Popen(command, **pipes))
+            assert process.stdout.readline() == "ready\n", f"{name} did not start"
+
+            def run(job, arguments):
+                print(json.dumps([job, arguments]), file=process.stdin, flush=True)
+                seconds, arrays = json.loads(process.stdout.readline())
+                return seconds, list(map(np.array, arrays))
+
+            return run
+
+        yield {name: start(name) for name in pythons}
+
+
+def disagreement(ours, theirs):
+    """The largest difference in a probability and in bits, and the top tokens that differ."""
+    if len(ours) == 1:
+        return np.abs(ours[0] - theirs[0]).max(), 0, 0
+    (ids, probs, bits), (their_ids, their_probs, their_bits) = ours, theirs
+    clear = their_probs[..., 0] - their_probs[..., 1] > 1e-3 * their_probs[..., 0]
+    differing = int(((ids[..., 0] != their_ids[..., 0]) & clear).sum())
+    return np.abs(probs - their_probs).max(), np.abs(bits - their_bits).max(), differing
+
+
+def appended(tokenizer, runners):
+    """Shows thinkin a 400-token prompt, and returns it with one more word."""
+    base = fresh_prompt(tokenizer, 400)
+    runners["thinkin"]("grid", base)
+    prompt = base["prompt"] + " language"
+    return {"prompt": prompt, "ids": tokenizer.encode_prompt(prompt)}
+
+
+def race(title, runners, tokenizer, rounds, *, exact=True, lengths=(96, 512)):
+    """Prints a row of median seconds for each job. `exact` is off for half precision."""
+    jobs = {f"grid, {n} tokens": ("grid", lambda n=n: fresh_prompt(tokenizer, n)) for n in lengths}
+    jobs["word appended to 400"] = "grid", lambda: appended(tokenizer, runners)
+    jobs[f"study, {STUDY_ITEMS} items"] = "study", lambda: fresh_study(tokenizer)
+    warm_up = [("grid", fresh_prompt(tokenizer, 24)), ("study", fresh_study(tokenizer, 1))]
+    for run in runners.values():
+        for job in warm_up:
+            run(*job)
+
+    print(f"\n| {title} | {' | '.join(runners)} | ratio | Δp | Δbits |")
+    print("|---" * (len(runners) + 4) + "|")
+    for name, (job, make_input) in jobs.items():
+        times, errors = {contender: [] for contender in runners}, []
+        for _ in range(rounds):
+            arguments, results = make_input(), {}
+            for contender, run in runners.items():
+                seconds, results[contender] = run(job, arguments)
+                times[contender].append(seconds)
+            errors += [disagreement(results["thinkin"], other) for other in results.values()]
+        ours, *others = medians = [median(seconds) for seconds in times.values()]
+        probability, bits, differing = np.max(errors, axis=0)
+        cells = " | ".join(f"{seconds:.3g} s" for seconds in medians)
+        ratio = min(others) / ours
+        print(f"| {name} | {cells} | {ratio:.1f}x | {probability:.0e} | {bits:.0e} |", flush=True)
+        assert not exact or (probability <= 1e-3 and bits <= 0.01 and not differing), name
