@@ -1,11 +1,13 @@
 """The difference between two languages in the residual stream, and shifts along it."""
 
 import math
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
-from thinkin.core.results import Array, Shift
+from thinkin.core.documents import FORMAT
+from thinkin.core.results import Array, Run, Shift
 from thinkin.data.errors import InputError
 
 MAX_STRENGTH = 1000
@@ -34,7 +36,8 @@ class Direction(msgspec.Struct, eq=False):
     def concentration(self, layer: int) -> Array:
         """[k - 1]: the share of the squared length that lies in the k largest dimensions."""
         totals: Array = np.sort(self._vector(layer) ** 2)[::-1].cumsum()
-        return totals / float(totals[-1] or 1)
+        totals /= totals[-1] or 1
+        return totals
 
     def shift(self, layer: int, strength: float = 1.0, dimensions: int | None = None) -> Shift:
         """The layer's vector times `strength`, with all but its largest `dimensions` zeroed."""
@@ -65,3 +68,29 @@ def random_like(shift: Shift, seed: int) -> Shift:
     vector = np.random.default_rng(seed).standard_normal(len(shift.vector))
     vector *= np.linalg.norm(shift.vector) / np.linalg.norm(vector)
     return Shift(layer=shift.layer, vector=tuple(vector.tolist()), description="random direction")
+
+
+class Answers(msgspec.Struct):
+    """Counts of prompts, all of which ask for the source language."""
+
+    source: int = 0
+    target: int = 0
+    """Greedy decoding spells that language's word."""
+    target_likelier: int = 0
+    """The target language's word is more probable than the source's, whatever is decoded."""
+
+
+class ShiftTrial(Run, kw_only=True, eq=False):
+    source: str
+    target: str
+    shift: Shift
+    rows: list[int]
+    """The word list's rows that were asked."""
+    unshifted: Answers
+    shifted: Answers
+    random: Answers
+
+
+def encode_trials(trials: Sequence[ShiftTrial]) -> bytes:
+    document = {"format": FORMAT, "kind": "shift", "runs": trials}
+    return msgspec.json.encode(document, enc_hook=np.ndarray.tolist) + b"\n"

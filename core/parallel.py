@@ -31,7 +31,9 @@ class Parallel:
         examples = "".join(f'{line(c)}{c.words[language][0]}"\n' for c in concepts[:_SHOTS])
         return [(examples + line(concept), concept) for concept in concepts[_SHOTS:]]
 
-    def check_held_out(self) -> None:
+    def check_held_out(self, limit: int | None) -> None:
+        if limit is not None and limit < 1:
+            raise InputError(f"The limit must be 1 or more, not {limit}.")
         if len(self.held_out) <= _SHOTS:
             raise InputError("No words are left to test on. Add rows or ask for fewer pairs.")
 

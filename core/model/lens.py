@@ -21,6 +21,7 @@ from thinkin.core.model.sequences import continuation
 from thinkin.core.model.tokenizer import Tokenizer
 from thinkin.core.options import LensQuery, View
 from thinkin.core.results import Array, Grid, Run, TokenTrack, find_overlaps, origin_fields
+from thinkin.core.spec import short_name
 from thinkin.data.errors import InputError
 
 Focus = Callable[[], int | None]
@@ -40,6 +41,11 @@ class _Memory:
     states: list[Tensor] = field(default_factory=list)
     cells: Cells = field(default_factory=dict)
     ready: Array = field(default_factory=lambda: np.zeros(0, dtype=bool))
+    lens_stamp: str = ""
+
+
+def _lens_name(view: View) -> str:
+    return f"tuned ({short_name(view.tuned_lens)})" if view.tuned_lens else "logit"
 
 
 class Lens:
@@ -93,15 +99,15 @@ class Lens:
         check_length(self._runner, question)
         partial = PartialGrid(grid, np.zeros(len(ids), dtype=bool))
 
-        known = self._memory
+        known, lens_stamp = self._memory, self._reader.lens_stamp(query.view)
         stable = max(len(ids), len(known.token_ids)) <= self._runner.stable_length
-        comparable = known.view == query.view and stable
+        comparable = (known.view, known.lens_stamp) == (query.view, lens_stamp) and stable
         shared = common_length([ids, known.token_ids]) if comparable else 0
         self._reuse_cells(partial, known, shared)
         if len(ids) - shared > _SLOW_TOKENS:
             yield partial
         memory = self._memory = self._advance(known, ids, shared, query.view)
-        memory.cells, memory.ready = cell_arrays(grid), partial.ready
+        memory.cells, memory.ready, memory.lens_stamp = cell_arrays(grid), partial.ready, lens_stamp
         del known
 
         if not partial.ready.all():
@@ -153,6 +159,7 @@ class Lens:
             next_token=track(len(ids) - 1),
             pins={token: track(len(ids)) for token in pins},
             languages={code: np.zeros(shape, np.float32) for code in LANGUAGES if query.languages},
+            lens=_lens_name(query.view),
             shift=query.view.shift,
         )
 

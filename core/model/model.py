@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ import torch
 
 from thinkin.core.cells import Columns, PartialGrid
 from thinkin.core.direction import Direction
+from thinkin.core.fit import FitResult, FitSettings, read_training_text
 from thinkin.core.model.anatomy import discover
 from thinkin.core.model.devices import OutOfMemory, is_out_of_memory
+from thinkin.core.model.fitting import fit_lens
 from thinkin.core.model.kernels import install_products
 from thinkin.core.model.lens import Focus, Lens
 from thinkin.core.model.proofs import prove
@@ -29,6 +32,8 @@ from thinkin.data.wordlist import WordList
 
 WordLike = str | Sequence[str]
 """A word, or a word followed by its synonyms."""
+
+_FIT = FitSettings()
 
 
 class Model:
@@ -172,6 +177,23 @@ class Model:
     ) -> Direction:
         """The mean difference between the states that answer in `target` and in `source`."""
         return measure_direction(self, parallel_prompts(source, target, words, pairs, seed), report)
+
+    def fit_lens(
+        self,
+        text_file: Path | str,
+        folder: Path | str,
+        *,
+        steps: int = _FIT.steps,
+        batch: int = _FIT.batch,
+        seed: int = _FIT.seed,
+        overwrite: bool = False,
+        report: Report = ignore,
+    ) -> FitResult:
+        """Train a tuned lens into the folder. After an interruption, the same call resumes."""
+        text, _ = read_training_text(Path(text_file).expanduser())
+        settings = FitSettings(steps, batch, seed)
+        with self.working():
+            return fit_lens(self, text, Path(folder).expanduser(), settings, overwrite, report)
 
     @contextmanager
     def working(self) -> Iterator[None]:

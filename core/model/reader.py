@@ -8,13 +8,27 @@ from torch import Tensor
 from thinkin.core.model.kernels import tiling_for
 from thinkin.core.model.readout import Statistics, read_out
 from thinkin.core.model.runner import Runner
+from thinkin.core.model.tuned import TunedLens, TunedLenses
 from thinkin.core.options import View
 from thinkin.core.results import Run
+from thinkin.data.errors import InputError
 
 
 class Reader:
     def __init__(self, runner: Runner, origin: Run) -> None:
-        self._runner, self._origin = runner, origin
+        self._runner = runner
+        self._tuned = TunedLenses(runner.anatomy, origin)
+
+    def _lens(self, view: View) -> TunedLens | None:
+        if view.tuned_lens and view.sublayers:
+            raise InputError(
+                "A tuned lens has translators only for whole blocks. Turn off it or the sublayers."
+            )
+        return self._tuned.get(view.tuned_lens) if view.tuned_lens else None
+
+    def lens_stamp(self, view: View) -> str:
+        """Checks the view's tuned lens, if any. What it returns changes with the lens's files."""
+        return self._tuned.stamp if self._lens(view) else ""
 
     def positions_at_once(self, view: View) -> int:
         return max(tiling_for(self._runner.device).rows // len(self._runner.layers(view)), 1)
@@ -22,6 +36,8 @@ class Reader:
     def read(self, states: Tensor, targets: Tensor, view: View, **wanted: Any) -> Statistics:
         """`wanted` holds the keywords of `read_out`."""
         head, checkpoint = self._runner.anatomy.head, self._runner.checkpoint
+        if lens := self._lens(view):
+            states = lens.translate(states)
         count = -(-len(states) // self.positions_at_once(view))
         parts = [
             read_out(head, some, their_targets, checkpoint=checkpoint, **wanted)

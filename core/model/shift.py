@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import msgspec
 import torch
 from torch import Tensor
 
-from thinkin.core.direction import Direction, random_like
+from thinkin.core.direction import Answers, Direction, ShiftTrial, random_like
 from thinkin.core.model.branches import branch_states, grow_tree
 from thinkin.core.model.reader import Reader
 from thinkin.core.model.readout import Statistics
@@ -15,7 +14,7 @@ from thinkin.core.model.scoring import answer
 from thinkin.core.options import View
 from thinkin.core.parallel import Parallel
 from thinkin.core.progress import Progress, Report, ignore
-from thinkin.core.results import Run, Shift, origin_fields
+from thinkin.core.results import Shift, origin_fields
 from thinkin.data.errors import InputError, ThinkinError
 
 if TYPE_CHECKING:
@@ -23,27 +22,6 @@ if TYPE_CHECKING:
 
 _Item = TypeVar("_Item")
 _AT_ONCE = 32
-
-
-class Answers(msgspec.Struct):
-    """Counts of prompts, all of which ask for the source language."""
-
-    source: int = 0
-    target: int = 0
-    """Greedy decoding spells that language's word."""
-    target_likelier: int = 0
-    """The target language's word is more probable than the source's, whatever is decoded."""
-
-
-class ShiftTrial(Run, kw_only=True, eq=False):
-    source: str
-    target: str
-    shift: Shift
-    rows: list[int]
-    """The word list's rows that were asked."""
-    unshifted: Answers
-    shifted: Answers
-    random: Answers
 
 
 class _OutputReader(Reader):
@@ -83,13 +61,12 @@ def try_shift(
     model: "Model",
     parallel: Parallel,
     shift: Shift,
-    *,
     limit: int | None = None,
     seed: int = 0,
     report: Report = ignore,
 ) -> ShiftTrial:
     """Ask for held-out words with no shift, with this one, and with a random one as long."""
-    parallel.check_held_out()
+    parallel.check_held_out(limit)
     source, target = parallel.source, parallel.target
     rows: list[int] = []
     questions = []

@@ -1,0 +1,148 @@
+"""Move a model from one language toward another, by adding their mean difference at one layer.
+
+With a prompt, show the lens before and after. Without one, count how often held-out words move.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from thinkin.data.errors import InputError
+from thinkin.tui.commands import arguments
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from thinkin.core.direction import ShiftTrial
+    from thinkin.core.results import Grid, Shift
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("prompt", nargs="?", help="the text, or - for standard input")
+    add("--from", dest="source", required=True, metavar="LANG", help="the language to leave")
+    add("--to", dest="target", required=True, metavar="LANG", help="the language to move toward")
+    add("--layer", type=int, metavar="N", help="where to add it (default: two thirds of the way)")
+    add("--strength", type=float, default=1.0, metavar="X", help="its multiple (default: 1)")
+    add("--dimensions", type=int, metavar="K", help="keep only its K largest dimensions")
+    arguments.add_word_argument(parser)
+    add("--words", type=Path, metavar="FILE", help="a word list (default: the built-in one)")
+    add("--pairs", type=int, default=32, metavar="N", help="words to measure on (default: 32)")
+    add("--limit", type=int, metavar="N", help="without a prompt, test at most N words")
+    add("--seed", type=int, default=0, metavar="N", help="draws the words and the random direction")
+    arguments.add_result_arguments(parser)
+    arguments.add_model_arguments(parser)
+
+
+def run(args: Namespace) -> None:
+    from msgspec.structs import replace
+
+    from thinkin.core.direction import check_shift, default_layer
+    from thinkin.core.options import LensQuery, View, parse_words, split_synonyms
+    from thinkin.core.parallel import parallel_prompts
+    from thinkin.core.progress import Progress
+    from thinkin.data.wordlist import read_words
+    from thinkin.tui.commands.session import check_output, deliver, session
+
+    check_shift(args.strength, args.dimensions)
+    words = read_words(args.words) if args.words else None
+    parallel = parallel_prompts(args.source, args.target, words, args.pairs, args.seed)
+    query = None
+    if args.prompt is not None:
+        if args.limit is not None:
+            raise InputError("--limit counts held-out words. Leave it out, or the prompt.")
+        tracked = split_synonyms(parse_words(args.word))
+        query = LensQuery(arguments.read_prompt(args.prompt), tracked, languages=not tracked)
+        query.check()
+    elif args.word:
+        raise InputError("--word tracks a word after a prompt. Give a prompt, or leave it out.")
+    else:
+        parallel.check_held_out(args.limit)
+    check_output(args)
+    specs = arguments.model_specs(args)
+    grids: list[Grid] = []
+    trials: list[ShiftTrial] = []
+    finished = 0
+    try:
+        with session(args) as current:
+            for note in words.notes if words else ():
+                current.say(note)
+            for spec in specs:
+                model = current.load(spec)
+                from thinkin.core.model.shift import measure_direction, try_shift
+
+                direction = measure_direction(model, parallel, current.report)
+                depth = len(direction.vectors) - 1
+                layer = default_layer(depth) if args.layer is None else args.layer
+                shift = direction.shift(layer, args.strength, args.dimensions)
+                if query:
+                    current.report(Progress("Reading the layers"))
+                    grids += model.grid(query), model.grid(replace(query, view=View(shift=shift)))
+                else:
+                    trial = try_shift(model, parallel, shift, args.limit, args.seed, current.report)
+                    trials.append(trial)
+                finished += 1
+                del model
+    finally:
+        # Finished models are kept in the file when a later one fails.
+        if finished == len(specs) or (finished and args.output and not args.output.exists()):
+            if query:
+                deliver(grids, args, _print_pairs)
+            else:
+                _deliver_trials(trials, args)
+
+
+def _concentration_lines(shift: "Shift") -> Iterator[str]:
+    from thinkin.tui.draw.labels import bar
+
+    width = len(shift.concentration)
+    yield "Share of the direction's squared length in its largest dimensions"
+    for count in (4**power for power in range(10) if 4**power < width):
+        share = shift.concentration[count - 1]
+        yield f"{count:>5} of {width} {share:4.0%} {bar(share, 30)}".rstrip()
+    yield ""
+
+
+def _print_pairs(grids: Sequence["Grid"], console: "Console") -> None:
+    from thinkin.core.text import printable
+    from thinkin.tui.draw.report import print_grids
+
+    for before, after in zip(grids[::2], grids[1::2], strict=True):
+        assert after.shift
+        console.print("\n".join(_concentration_lines(after.shift)))
+        for title, grid in ("Before", before), (f"After {after.shift.description}", after):
+            console.print(printable(title), style="reverse")
+            print_grids([grid], console)
+
+
+def _trial_lines(trial: "ShiftTrial") -> Iterator[str]:
+    from thinkin.tui.draw.report import describe_run
+
+    count, source, target = len(trial.rows), trial.source, trial.target
+    yield f"{describe_run(trial)}: {trial.shift.description}"
+    yield from _concentration_lines(trial.shift)
+    yield f"{count} held-out words, each asked for in {source}"
+    headings = f"answers {source}", f"answers {target}", f"{target} likelier"
+    yield " " * 16 + "".join(f"{heading:>14}" for heading in headings)
+    rows = {"no shift": trial.unshifted, "shift": trial.shifted, "random direction": trial.random}
+    for label, answers in rows.items():
+        figures = answers.source, answers.target, answers.target_likelier
+        yield f"{label:16}" + "".join(f"{n:7} ({n / count:4.0%})" for n in figures)
+    yield ""
+
+
+def _deliver_trials(trials: Sequence["ShiftTrial"], args: Namespace) -> None:
+    from thinkin.core.direction import encode_trials
+    from thinkin.core.files import write_atomically
+    from thinkin.core.text import printable
+
+    try:
+        if args.output:
+            write_atomically(args.output, encode_trials(trials))
+    finally:  # a result that cannot be saved is still shown
+        if args.json:
+            sys.stdout.buffer.write(encode_trials(trials))
+        else:
+            print(*(printable(line) for trial in trials for line in _trial_lines(trial)), sep="\n")
