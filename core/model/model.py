@@ -180,7 +180,7 @@ class Model:
 
     def fit_lens(
         self,
-        text_file: Path | str,
+        text: str | Path,
         folder: Path | str,
         *,
         steps: int = _FIT.steps,
@@ -189,8 +189,9 @@ class Model:
         overwrite: bool = False,
         report: Report = ignore,
     ) -> FitResult:
-        """Train a tuned lens into the folder. After an interruption, the same call resumes."""
-        text, _ = read_training_text(Path(text_file).expanduser())
+        """Train a tuned lens on a text, or a Path's. If it is stopped, the same call resumes."""
+        if isinstance(text, Path):
+            text, _ = read_training_text(text.expanduser())
         settings = FitSettings(steps, batch, seed)
         with self.working():
             return fit_lens(self, text, Path(folder).expanduser(), settings, overwrite, report)

@@ -39,13 +39,13 @@ def run(args: Namespace) -> None:
         raise InputError("A lens belongs to one model. Name one with -m.")
     folder = args.output.expanduser()
     check_destination(folder, args.overwrite)
-    _, notes = read_training_text(args.text)
+    text, notes = read_training_text(args.text)
     with session(args) as current:
         for note in notes:
             current.say(note)
         try:
             result = current.load(spec).fit_lens(
-                args.text,
+                text,
                 folder,
                 **msgspec.structs.asdict(settings),
                 overwrite=args.overwrite,
