@@ -4,6 +4,7 @@ from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
 from thinkin.core.documents import open_result, save_result
+from thinkin.core.progress import Report, ignore
 from thinkin.core.results import Grid, Scores, StudyRun
 from thinkin.core.spec import resolve_specs
 from thinkin.data.errors import InputError, ThinkinError
@@ -30,8 +31,12 @@ def load(
     quantize: str | None = None,
     device: str | None = None,
     trust_remote_code: bool = False,
+    report: Report = ignore,
 ) -> "Model":
-    """Load a Hub id, `ID@REVISION`, a folder or an alias. Settings left out are chosen for you."""
+    """Load a Hub id, `ID@REVISION`, a folder or an alias. Settings left out are chosen for you.
+
+    `report=print` shows the progress of a download and of the load.
+    """
     from thinkin.core.model.loading import load_model
 
     (spec,) = resolve_specs(
@@ -41,4 +46,4 @@ def load(
         device=device and str(device),
         trust_remote_code=trust_remote_code,
     )
-    return load_model(spec)
+    return load_model(spec, report)

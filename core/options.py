@@ -65,7 +65,8 @@ def as_words(words: Mapping[str, str | Sequence[str]]) -> tuple[tuple[str, Word]
 
 def split_synonyms(words: Mapping[str, str]) -> tuple[tuple[str, Word], ...]:
     """Words as they are typed, with synonyms after `|`."""
-    return as_words({k: [part.strip() for part in text.split("|")] for k, text in words.items()})
+    split = {k: [s.strip() for s in text.split("|") if s.strip()] for k, text in words.items()}
+    return as_words({label: parts or words[label] for label, parts in split.items()})
 
 
 def parse_words(assignments: Sequence[str]) -> dict[str, str]:

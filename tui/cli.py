@@ -81,6 +81,9 @@ def run(argv: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    # By default torch's idle threads spin for milliseconds. On a shared machine that keeps a
+    # working thread off its core, and a grid takes many times as long.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks Japanese
     sys.exit(run(sys.argv[1:]))

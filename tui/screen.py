@@ -165,8 +165,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
         def chosen(specs: tuple[ModelSpec, ...] | None) -> None:
             if specs:
+                if self.context.engine.link is Link.LOST:
+                    self._restart_engine()
                 self.context.live = True
                 self.context.load_failures.clear()
+                self.pane.retry()
                 self.pane.use_models(specs)
 
         picker = ModelPicker(self.context, self.pane.models(), several=self.pane.SEVERAL_MODELS)

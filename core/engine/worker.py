@@ -108,7 +108,8 @@ class Worker:
             case DirectionTask(source, target):
                 yield model.language_direction(source, target, report=report)
             case FitTask(text, folder):
-                yield Note(str(model.fit_lens(text, folder, report=report)))
+                result = model.fit_lens(text, folder, report=report)
+                yield Note(safe_message(f"The tuned lens is in {folder}. {result}"))
 
     def _load(self, spec: ModelSpec) -> None:
         wanted_at = time.monotonic()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 from accelerate.utils import align_module_device
 from torch import Tensor, nn
 
+from thinkin.core.model.kernels import StripedProduct
 from thinkin.data.errors import InputError, ThinkinError
 
 
@@ -42,6 +44,10 @@ class Head:
     bias: Tensor | None
     scale: float
     cap: float | None
+
+    @cached_property
+    def product(self) -> StripedProduct:
+        return StripedProduct(self.weight, self.bias)
 
     def project(self, states: Tensor) -> Tensor:
         states = states.to(self.state_dtype)

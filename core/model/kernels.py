@@ -3,11 +3,12 @@
 import logging
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
+import psutil
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,6 +19,9 @@ _HAS_ONEDNN = (
     and torch.backends.mkldnn.is_available()
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
+_PACKED_BYTES = 1_500_000_000
+_PACKED_FOR_ROWS = 512
+_REUSED_BYTES = 31 << 20
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,44 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return functional.linear(x, weight, bias)
 
 
+def can_pack(weights: Sequence[Tensor]) -> bool:
+    """Whether to keep a second copy of these weights, in the order in which oneDNN reads them.
+
+    That saves a tenth of a large product and a third of a small one. The limit goes by total
+    memory, so that a machine's choice, and with it the last bit of a result, never varies.
+    """
+    limit = min(_PACKED_BYTES, psutil.virtual_memory().total // 16)
+    suitable = all(weight.is_cpu and weight.dtype == torch.float32 for weight in weights)
+    return _HAS_ONEDNN and suitable and sum(weight.nbytes for weight in weights) <= limit
+
+
+def pack(weight: Tensor) -> Tensor:
+    """For `linear`, and for nothing else."""
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _PACKED_FOR_ROWS)
+    return packed
+
+
+class StripedProduct:
+    """Multiplies by any run of whole stripes of a tall matrix: here, of the vocabulary."""
+
+    WIDTH = 2048
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self._weight, self._bias = weight, bias
+        self._packed = list(map(pack, weight.split(self.WIDTH))) if can_pack([weight]) else []
+
+    def __call__(self, x: Tensor, start: int, stop: int) -> Tensor:
+        def product(weight: Tensor, first: int) -> Tensor:
+            bias = None if self._bias is None else self._bias[first : first + weight.shape[0]]
+            return linear(x, weight, bias)
+
+        if not self._packed:
+            return product(self._weight[start:stop], start)
+        firsts = range(start, min(stop, len(self._weight)), self.WIDTH)
+        parts = [product(self._packed[first // self.WIDTH], first) for first in firsts]
+        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+
+
 def import_bitsandbytes() -> Any:
     """Import it without `kernels`, through which it would fetch and run code from the Hub."""
     present = sys.modules.get("kernels")
@@ -58,8 +100,16 @@ def _plain(layer: Any, x: Tensor) -> Tensor:
     return linear(x, layer.weight, layer.bias)
 
 
-def _transposed(layer: Any, x: Tensor) -> Tensor:
-    return linear(x, layer.weight.t(), layer.bias)
+def _packed(weight: Tensor, layer: Any, x: Tensor) -> Tensor:
+    return linear(x, weight, layer.bias)
+
+
+def _matrix(layer: Any) -> Tensor | None:
+    """An ordinary linear layer's weight, as [outputs][inputs]."""
+    if type(layer).__name__ == "Conv1D":
+        return cast(Tensor, layer.weight.t())
+    plain = type(layer) is nn.Linear and type(layer.weight) is nn.Parameter
+    return cast(Tensor, layer.weight) if plain else None
 
 
 def _bias(layer: Any, x: Tensor) -> Tensor | None:
@@ -85,6 +135,12 @@ def _four_bit(dequantize: Callable[..., Tensor], layer: Any, x: Tensor) -> Tenso
 
 def install_products(network: nn.Module) -> None:
     """Route the network's linear layers through the products above."""
+    # Freeing one large block teaches glibc to reuse blocks up to that size. Otherwise it hands
+    # each tile back to the system, and faulting the next one in takes a fifth of a grid's time.
+    torch.empty(_REUSED_BYTES, dtype=torch.uint8)
+    head = getattr(network, "get_output_embeddings", lambda: None)()  # the read-out packs it
+    matrices = {layer: _matrix(layer) for layer in network.modules() if layer is not head}
+    packing = can_pack([matrix for matrix in matrices.values() if matrix is not None])
     layer: Any
     for layer in network.modules():
         kind = type(layer).__name__
@@ -93,11 +149,10 @@ def install_products(network: nn.Module) -> None:
             product = _int8
         elif kind == "Linear4bit":
             product = partial(_four_bit, import_bitsandbytes().functional.dequantize_4bit)
-        elif type(layer) is nn.Linear and type(layer.weight) is nn.Parameter:
+        elif packing and (matrix := matrices.get(layer)) is not None:
+            product = partial(_packed, pack(matrix))
+        elif kind == "Linear" and _matrix(layer) is not None:
             product = _plain
-        elif kind == "Conv1D" and layer.weight.is_cpu:
-            layer.weight.data = layer.weight.data.t().contiguous().t()
-            product = _transposed
         else:
             continue
         # Accelerate wraps forward() to move tensors, and keeps the real one under another name.

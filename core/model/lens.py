@@ -72,18 +72,12 @@ class Lens:
                     break  # the other columns can wait
             assert isinstance(step, PartialGrid)
             ids = step.grid.token_ids
-            ended = step.grid.generated and ids[-1] in self._end_tokens
+            ended = step.grid.generated and ids[-1] in self._runner.end_tokens
             if ended or len(ids) >= self._runner.context_length:
                 break
             longer = (*query.continuation, int(step.grid.top_ids[-1, -1, 0]))
             query = msgspec.structs.replace(query, continuation=longer)
         yield from self._stream_one(query, focus)
-
-    @property
-    def _end_tokens(self) -> list[int]:
-        network = self._runner.network
-        ends = getattr(network, "generation_config", network.config).eos_token_id
-        return ends if isinstance(ends, list) else [ends]
 
     @cached_property
     def _attribution(self) -> Tensor:

@@ -13,8 +13,7 @@ from thinkin.core.model.kernels import linear, tiling_for
 
 _BITS = 1 / math.log(2)
 _GROUP = 64
-# Far enough down to count for nothing, and near enough that no product becomes a denormal.
-_FLOOR = -80.0
+_SLOTS = 64
 
 
 class Statistics(NamedTuple):
@@ -33,39 +32,44 @@ class _TopTokens:
     """A running top k. The k best tokens lie in the k groups with the highest maxima, and
     finding a group's maximum costs a tenth of sorting it."""
 
-    def __init__(self, k: int) -> None:
-        self._k = k
-        self._kept: list[tuple[Tensor, Tensor, Tensor]] = []
+    def __init__(self, k: int, rows: int, device: torch.device) -> None:
+        self._k, self._used = k, 0
+        self._rows = torch.arange(rows, device=device)
+        # Slots for groups, written in place: fresh memory would cost more than the work does.
+        slots = k * max(_SLOTS // k, 2)
+        self._peaks = torch.empty(slots, rows, device=device)
+        self._starts = torch.empty(slots, rows, dtype=torch.long, device=device)
+        self._values = torch.empty(slots, rows, _GROUP, device=device)
 
     def add(self, logits: Tensor, start: int) -> Tensor:
         """Take in a tile, and return the maximum of each row."""
         if spare := -logits.shape[1] % _GROUP:
             logits = functional.pad(logits, (0, spare), value=-math.inf)
-        groups = logits.view(len(logits), -1, _GROUP)
-        peaks = groups.amax(2)
-        best, chosen, values = self._best(peaks, groups)
-        self._kept.append((best, chosen * _GROUP + start, values))
-        if len(self._kept) == 8:
-            self._merge()
-        return peaks.amax(1)
+        peaks = logits.view(len(logits), -1, _GROUP).amax(2)
+        count = peaks.shape[1]
+        best, chosen = (part.T for part in peaks.topk(min(self._k, count), sorted=False))
+        if self._used + len(best) > len(self._peaks):
+            self._keep_best()
+        slots = slice(self._used, self._used + len(best))
+        self._peaks[slots], self._starts[slots] = best, chosen * _GROUP + start
+        groups = (chosen + self._rows * count).flatten()
+        into = self._values[slots].view(-1, _GROUP)
+        torch.index_select(logits.view(-1, _GROUP), 0, groups, out=into)
+        self._used = slots.stop
+        return best.amax(0)
 
-    def _best(self, peaks: Tensor, groups: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        rows, count = peaks.shape
-        best, chosen = peaks.topk(min(self._k, count), sorted=False)
-        flat = chosen + torch.arange(0, rows * count, count, device=peaks.device)[:, None]
-        values = groups.view(-1, _GROUP).index_select(0, flat.view(-1))
-        return best, chosen, values.view(rows, -1, _GROUP)
-
-    def _merge(self) -> None:
-        peaks, starts, groups = (torch.cat(part, 1) for part in zip(*self._kept, strict=True))
-        best, chosen, values = self._best(peaks, groups)
-        self._kept = [(best, starts.gather(1, chosen), values)]
+    def _keep_best(self) -> None:
+        kept = min(self._k, self._used)
+        chosen = self._peaks[: self._used].topk(kept, dim=0, sorted=False).indices
+        flat = (chosen * len(self._rows) + self._rows).flatten()
+        for store in self._peaks, self._starts, self._values:
+            store[:kept] = store.flatten(0, 1).index_select(0, flat).view_as(store[:kept])
+        self._used = kept
 
     def result(self) -> tuple[Tensor, Tensor]:
-        self._merge()
-        _, starts, groups = self._kept[0]
-        logits, index = groups.flatten(1).topk(self._k)
-        return starts.gather(1, index // _GROUP) + index % _GROUP, logits
+        self._keep_best()
+        logits, index = self._values[: self._used].transpose(0, 1).flatten(1).topk(self._k)
+        return self._starts.T.gather(1, index // _GROUP) + index % _GROUP, logits
 
 
 def read_out(
@@ -90,18 +94,16 @@ def read_out(
     bars = _target_logits(head, x, targets) if ranks_and_kl else x.new_zeros(rows, 0).float()
     targets = targets.repeat_interleave(layers, 0)
 
-    width = max(tiling_for(x.device).logits // rows // _GROUP, 16) * _GROUP
-    width = min(width, vocabulary)
-    buffers = torch.empty(2, rows * width, device=x.device)
-    top = _TopTokens(top_k)
+    stripes = max(tiling_for(x.device).logits // rows // head.product.WIDTH, 1)
+    width = min(stripes * head.product.WIDTH, vocabulary)
+    buffer = torch.empty(rows * width, device=x.device)
+    top = _TopTokens(top_k, rows, x.device)
     above, target_logits = torch.zeros_like(bars), torch.zeros(targets.shape, device=x.device)
     peaks, masses, moments, crosses, shares = [], [], [], [], []
     for start in range(0, vocabulary, width):
         checkpoint()
-        tile = slice(start, start + width)
-        bias = None if head.bias is None else head.bias[tile]
-        logits = head.finish(linear(x, head.weight[tile], bias))
-        weights, scratch = buffers[:, : logits.numel()].unflatten(1, logits.shape)
+        logits = head.finish(head.product(x, start, start + width))
+        scratch = buffer[: logits.numel()].view_as(logits)
 
         # Later tiles overwrite this until the one that holds the target has passed.
         picked = logits.gather(1, (targets - start).clamp_(0, logits.shape[1] - 1))
@@ -112,15 +114,14 @@ def read_out(
         # Each tile is normalised by its own maximum, in base 2, where exp is fastest.
         peaks.append(top.add(logits, start))
         bits = logits.sub_(peaks[-1][:, None]).mul_(_BITS)
-        torch.exp2(torch.clamp(bits, min=_FLOOR, out=weights), out=weights)
+        weights = torch.exp2(bits, out=scratch)
         masses.append(weights.sum(1))
-        moments.append(torch.mul(weights, bits, out=scratch).sum(1))
-        if ranks_and_kl:
-            final = weights.view(positions, layers, -1)[:, -1:]
-            by_layer = bits.view(positions, layers, -1)
-            crosses.append(by_layer.mul_(final).sum(2).view(-1))
         if attribution is not None:
-            shares.append(linear(weights, attribution[:, tile].contiguous()))
+            shares.append(linear(weights, attribution[:, start : start + width].contiguous()))
+        final = weights.view(positions, layers, -1)[:, -1:].clone()
+        moments.append(weights.mul_(bits).sum(1))
+        if ranks_and_kl:
+            crosses.append(bits.view(positions, layers, -1).mul_(final).sum(2).view(-1))
 
     def by_cell(tiles: list[Tensor]) -> Tensor:
         return torch.stack(tiles, 1).view(positions, layers, len(tiles), *tiles[0].shape[1:])

@@ -223,3 +223,17 @@ async def test_palette_and_help_offer_what_the_footer_does_not(explorer):
         await app.until(lambda: "Edit the prompt" not in app.text())
         await app.press("enter")
         await app.until(lambda: app.now.overview)
+
+
+async def test_a_tuned_lens_is_trained_and_then_read_through(explorer, tiny, tmp_path):
+    (tmp_path / "text.txt").write_text(
+        "".join(f"{n * n} is the square of {n}. " for n in range(200))
+    )
+    async with explorer() as app:
+        await app.press("F")
+        await app.answer(tmp_path / "text.txt", tmp_path / "lens")
+        assert any("held-out" in notice for notice in app.notices())
+        await app.press("T")
+        await app.answer(tmp_path / "lens")
+        assert_same_grid(app.grid, tiny.lens(app.now.prompt, 8, tuned_lens=tmp_path / "lens"))
+        assert "tuned lens" in app.text()

@@ -33,7 +33,9 @@ def test_trust_in_remote_code_is_not_remembered():
     assert Keeper().restore().model == ModelSpec("a/b")
 
 
-@pytest.mark.parametrize("content", [b'{"prompt": "cut sho', b'{"tab": 7}', b"\xff\x00"])
+@pytest.mark.parametrize(
+    "content", [b'{"prompt": "cut sho', b'{"tab": 7}', b'{"words": {"en": ""}}', b"\xff\x00"]
+)
 def test_a_damaged_workspace_is_set_aside(content):
     (folder := state_folder() / "workspaces").mkdir(parents=True)
     (folder / "1.json").write_bytes(content)

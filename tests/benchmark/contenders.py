@@ -1,7 +1,7 @@
 """The same two jobs in each tool. Run as a script, it serves one tool in that tool's environment.
 
-A grid is the top five tokens and the entropy at every layer and position. thinkin also computes
-KL and the next token's probability and rank, which the others are spared.
+At every layer and position, a bare grid is the top five tokens and the entropy. A whole grid adds
+KL to the last layer and the next token's probability and rank. thinkin always computes it whole.
 """
 
 import json
@@ -23,25 +23,47 @@ def parts(network):
     return network.model.layers, network.model.norm
 
 
-def summarise(logits):
-    logprobs = logits.float().log_softmax(-1)
-    probs = logprobs.exp()
-    top = probs.topk(TOP_K)
-    return top.indices, top.values, -(probs * logprobs).sum(-1) / math.log(2)
+def bits(probs, logprobs):
+    return -(probs * logprobs).sum(-1) / math.log(2)
+
+
+def stacked(layers):
+    return [torch.stack(column).cpu().numpy() for column in zip(*layers, strict=True)]
 
 
 class Peer:
-    """Scores an item as one batch with a row for each sequence, read only where it has to be."""
+    """Reads out one layer at a time. A study's item is one batch with a row for each sequence,
+    read only at the positions that count."""
 
-    def grid(self, prompt, ids):
-        layers = self.each_layer(torch.tensor([ids]), lambda state, head: summarise(head(state[0])))
-        return [torch.stack(column).cpu().numpy() for column in zip(*layers, strict=True)]
+    def residuals(self, batch):
+        """The stream at each layer, and the function from it to log-probabilities."""
+        raise NotImplementedError
+
+    def _tables(self, ids):
+        """Log-probabilities, probabilities and entropy, from the last layer down."""
+        states, head = self.residuals(torch.tensor([ids]))
+        for state in reversed(states):
+            logprobs = head(state[0])
+            probs = logprobs.exp()
+            yield logprobs, probs, bits(probs, logprobs)
+
+    def bare_grid(self, prompt, ids):
+        layers = [(*probs.topk(TOP_K)[::-1], entropy) for _, probs, entropy in self._tables(ids)]
+        return stacked(layers[::-1])
+
+    def whole_grid(self, prompt, ids):
+        layers, final = [], None
+        for logprobs, probs, entropy in self._tables(ids):
+            final = final or (probs, entropy)
+            following = logprobs[range(len(ids) - 1), ids[1:]]
+            rank = (logprobs[:-1] > following[:, None]).sum(1) + 1
+            kl = bits(final[0], logprobs) - final[1]
+            layers.append((*probs.topk(TOP_K)[::-1], entropy, kl, following.exp(), rank))
+        return stacked(layers[::-1])
 
     def token_logprobs(self, batch, rows, columns, targets):
-        def read(state, head):
-            return head(state[rows, columns]).float().log_softmax(-1)[range(len(rows)), targets]
-
-        return torch.stack(self.each_layer(batch, read))
+        states, head = self.residuals(batch)
+        return torch.stack([head(s[rows, columns])[range(len(rows)), targets] for s in states])
 
     def study(self, items):
         return [np.array([self._score(item["ids"], item["sequences"]) for item in items])]
@@ -65,14 +87,14 @@ class Hooks(Peer):
             model = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
         self.network = model
 
-    def each_layer(self, batch, read):
+    def residuals(self, batch):
         (blocks, norm), states = parts(self.network), []
         hooks = [blocks[0].register_forward_pre_hook(lambda _, args: states.append(args[0]))]
         hooks += [b.register_forward_hook(lambda _, __, out: states.append(out)) for b in blocks]
         self.network.base_model(batch.to(self.network.device), use_cache=False)
         for hook in hooks:
             hook.remove()
-        return [read(state, lambda x: self.network.lm_head(norm(x))) for state in states]
+        return states, lambda x: self.network.lm_head(norm(x)).float().log_softmax(-1)
 
 
 class Nnsight(Peer):
@@ -83,21 +105,17 @@ class Nnsight(Peer):
             name, task="text-generation", dispatch=True, dtype=torch.float32, device="cpu"
         )
 
-    def each_layer(self, batch, read):
+    def residuals(self, batch):
         import nnsight
 
         model = self.model
         blocks, norm = parts(model)
-
-        def head(state):
-            return model.lm_head(norm(state))
-
         with model.trace(batch) as tracer:
-            layers = nnsight.save([read(blocks[0].input, head)])
+            states = nnsight.save([blocks[0].input])
             for block in blocks:
-                layers.append(read(block.output, head))
+                states.append(block.output)
             tracer.stop()
-        return layers
+        return states, lambda x: model.lm_head(norm(x)).log_softmax(-1)
 
 
 class TransformerLens(Peer):
@@ -109,7 +127,16 @@ class TransformerLens(Peer):
         self.lens = logit_lens
         self.model.eval()
 
-    def grid(self, prompt, ids):
+    def _tables(self, ids):
+        names = ("hook_resid_pre", "hook_resid_post")
+        _, cache = self.model.run_with_cache(
+            torch.tensor([ids]), names_filter=lambda name: name.endswith(names), return_type=None
+        )
+        for layer in range(self.model.cfg.n_layers, -1, -1):
+            read = self.lens(cache, layers=[layer], positions=None, return_type="log_probs").readout
+            yield read.values[0, 0], read.values[0, 0].exp(), read.entropy[0, 0] / math.log(2)
+
+    def bare_grid(self, prompt, ids):
         readout = self.lens(
             self.model, torch.tensor([ids]), positions=None, top_k=TOP_K, return_type="probs"
         ).readout
@@ -135,10 +162,14 @@ class Thinkin:
 
         self.model = load(model, dtype="float32", device="cpu") if isinstance(model, str) else model
 
-    def grid(self, prompt, ids):
+    def whole_grid(self, prompt, ids):
         grid = self.model.lens(prompt, TOP_K)
         assert grid.token_ids == ids
-        return [grid.top_ids, grid.top_probs, grid.entropy]
+        following = np.exp(grid.next_token.logprob), grid.next_token.rank
+        return [grid.top_ids, grid.top_probs, grid.entropy, grid.kl, *following]
+
+    def bare_grid(self, prompt, ids):
+        return self.whole_grid(prompt, ids)[:3]
 
     def study(self, items):
         words = {code: [item["words"][code] for item in items] for code in items[0]["words"]}

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib.metadata import version
 from pydoc_data.topics import topics
 from statistics import median
@@ -16,7 +17,9 @@ from thinkin.core.model.scoring import pose
 from thinkin.core.study.plan import StudyPlan
 
 PEERS = ("nnsight", "transformer-lens")
-STUDY_ITEMS = 16
+STUDY_ITEMS = 8
+PATIENCE = 60
+"""Seconds after which a job gets no further round."""
 
 _WORDS = " ".join(topics.values()).split()
 _draw = random.Random()
@@ -82,26 +85,31 @@ def disagreement(ours, theirs):
     """The largest difference in a probability and in bits, and the top tokens that differ."""
     if len(ours) == 1:
         return np.abs(ours[0] - theirs[0]).max(), 0, 0
-    (ids, probs, bits), (their_ids, their_probs, their_bits) = ours, theirs
-    clear = their_probs[..., 0] - their_probs[..., 1] > 1e-3 * their_probs[..., 0]
-    differing = int(((ids[..., 0] != their_ids[..., 0]) & clear).sum())
-    return np.abs(probs - their_probs).max(), np.abs(bits - their_bits).max(), differing
+    ids, probs = theirs[:2]
+    clear = probs[..., 0] - probs[..., 1] > 1e-3 * probs[..., 0]
+    differing = int(((ours[0][..., 0] != ids[..., 0]) & clear).sum())
+    gaps = [np.abs(own - other).max() for own, other in zip(ours, theirs, strict=True)]
+    return max(gaps[1:2] + gaps[4:5]), max(gaps[2:4]), differing
 
 
 def appended(tokenizer, runners):
     """Shows thinkin a 400-token prompt, and returns it with one more word."""
     base = fresh_prompt(tokenizer, 400)
-    runners["thinkin"]("grid", base)
+    runners["thinkin"]("whole_grid", base)
     prompt = base["prompt"] + " language"
     return {"prompt": prompt, "ids": tokenizer.encode_prompt(prompt)}
 
 
 def race(title, runners, tokenizer, rounds, *, exact=True, lengths=(96, 512)):
     """Prints a row of median seconds for each job. `exact` is off for half precision."""
-    jobs = {f"grid, {n} tokens": ("grid", lambda n=n: fresh_prompt(tokenizer, n)) for n in lengths}
-    jobs["word appended to 400"] = "grid", lambda: appended(tokenizer, runners)
+    jobs = {
+        f"{kind} grid, {n} tokens": (f"{kind}_grid", partial(fresh_prompt, tokenizer, n))
+        for kind in ("whole", "bare")
+        for n in lengths
+    }
+    jobs["word appended to 400, bare"] = "bare_grid", lambda: appended(tokenizer, runners)
     jobs[f"study, {STUDY_ITEMS} items"] = "study", lambda: fresh_study(tokenizer)
-    warm_up = [("grid", fresh_prompt(tokenizer, 24)), ("study", fresh_study(tokenizer, 1))]
+    warm_up = [("whole_grid", fresh_prompt(tokenizer, 24)), ("study", fresh_study(tokenizer, 1))]
     for run in runners.values():
         for job in warm_up:
             run(*job)
@@ -116,6 +124,8 @@ def race(title, runners, tokenizer, rounds, *, exact=True, lengths=(96, 512)):
                 seconds, results[contender] = run(job, arguments)
                 times[contender].append(seconds)
             errors += [disagreement(results["thinkin"], other) for other in results.values()]
+            if sum(map(sum, times.values())) > PATIENCE:
+                break
         ours, *others = medians = [median(seconds) for seconds in times.values()]
         probability, bits, differing = np.max(errors, axis=0)
         cells = " | ".join(f"{seconds:.3g} s" for seconds in medians)

@@ -29,6 +29,7 @@ def run(args: Namespace) -> int:
 
 def workspace_for(runs: "list[Grid] | list[StudyRun]", last: "Workspace") -> "Workspace":
     """The result's prompt and models, in the user's own colours."""
+    from thinkin.core.options import split_synonyms
     from thinkin.core.results import Grid
     from thinkin.tui.state.context import spec_of, typed_words
     from thinkin.tui.state.workspace import Workspace
@@ -39,6 +40,7 @@ def workspace_for(runs: "list[Grid] | list[StudyRun]", last: "Workspace") -> "Wo
     )
     if not isinstance(first, Grid):
         return workspace.changed(tab="study")
+    split_synonyms(typed_words(first.words))
     shifted = (run for run in runs if isinstance(run, Grid) and run.prompt == first.prompt)
     return workspace.changed(
         tab="compare" if specs[1:] else "lens",

@@ -34,7 +34,8 @@ def print_grids(grids: Sequence[Grid], console: Console, colouring: str | None =
 def _page(grid: Grid, colouring: str, ink: Ink, width: int) -> Iterator[Text]:
     heat, count = Heat(grid, colouring, ink), len(grid.tokens)
     shown = range(count)[-max((width - 6) // _CELL, 1) :]
-    yield Text(describe_run(grid), "bold")
+    lens = "" if grid.lens == "logit" else printable(f" · {grid.lens} lens")
+    yield Text(describe_run(grid) + lens, "bold")
     if len(shown) < count:
         yield Text(f"The last {len(shown)} of {count} positions; --json has them all.", "dim")
     yield Text(

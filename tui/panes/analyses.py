@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from thinkin.core.direction import Direction, default_layer
 from thinkin.core.engine.messages import DirectionTask, FitTask, Note, Priority, Reply
+from thinkin.core.fit import read_training_text
 from thinkin.data.errors import InputError
-from thinkin.data.files import decode, read_bytes
 from thinkin.tui.dialogs.form import Field, Form, number
 from thinkin.tui.dialogs.saving import typed_path
 from thinkin.tui.panes.heatmaps import HeatmapsPane
@@ -105,7 +105,7 @@ class AnalysesPane(HeatmapsPane):
     async def action_fit(self) -> None:
         def accept(values: dict[str, str]) -> None:
             path = typed_path(values["Text file"])
-            text, _ = decode(read_bytes(path), path)
+            text, _ = read_training_text(path)
             typed_path(values["Save in"])
             task = FitTask(text, values["Save in"].strip())
             self._side_job.start(self.context.workspace.model, task, Priority.BACKGROUND)

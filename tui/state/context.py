@@ -1,6 +1,7 @@
 """What the app's widgets share: the workspace, the engine and the finished grids."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ from thinkin.core.options import LensQuery, View, split_synonyms
 from thinkin.core.results import Grid, Run, StudyRun, WordScore
 from thinkin.core.spec import ModelSpec
 from thinkin.data.config import Config
+from thinkin.data.errors import InputError
 from thinkin.data.prompts import PromptEntry
 from thinkin.tui.draw.colours import Ink
 from thinkin.tui.state.keeper import Keeper
@@ -90,7 +92,12 @@ class Context:
         count = len(self.playlist)
         if not count or self.playlist[self.playing].text != self.workspace.prompt:
             return []
-        return [self.playlist[(self.playing + step) % count] for step in (1, -1)]
+        usable = []
+        for entry in (self.playlist[(self.playing + step) % count] for step in (1, -1)):
+            with suppress(InputError):  # it is reported if the user steps to it
+                split_synonyms(entry.words)
+                usable.append(entry)
+        return usable
 
     def finished_grid(self, spec: ModelSpec, query: LensQuery) -> PartialGrid | None:
         if not self.live:

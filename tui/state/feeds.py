@@ -104,8 +104,10 @@ class AnswerFeed(Feed):
 def _is_small_edit(old: str, new: str) -> bool:
     """Such as a few keys, or a word from an IME. Another prompt of the list is not."""
     shorter, longer = sorted((old, new), key=len)
+    if len(longer) - len(shorter) > 16:
+        return False
     same = next((i for i, c in enumerate(shorter) if c != longer[i]), len(shorter))
-    return len(longer) - len(shorter) <= 16 and longer.endswith(shorter[same:])
+    return longer.endswith(shorter[same:])
 
 
 class GridFeed(Feed):

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from thinkin.core.files import write_atomically
+from thinkin.core.options import LensQuery, split_synonyms
 from thinkin.core.results import Shift
 from thinkin.core.spec import ModelSpec
 from thinkin.data.folders import state_folder
@@ -97,6 +98,8 @@ class WorkspaceFiles:
             with suppress(OSError):
                 try:
                     workspace = msgspec.json.decode(path.read_bytes(), type=Workspace)
+                    words = split_synonyms(workspace.words)
+                    LensQuery("", words, workspace.top_k).check()
                 except (msgspec.DecodeError, ValueError):
                     damaged.append(path.rename(path.with_suffix(".damaged")))
                     continue

@@ -37,6 +37,7 @@ class PromptEditor(TextArea):
             self.call_after_refresh(self.scroll_end, animate=False)
         extras = ["chat template"] * now.chat
         extras += [f"{len(now.continuation)} generated"] * bool(now.continuation)
+        extras += ["tuned lens"] * bool(now.tuned_lens and now.tab == "lens")
         title = " + ".join(["Prompt", *extras])
         if title != self.border_title:
             self.border_title = title
