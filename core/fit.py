@@ -74,5 +74,5 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         has_config or (params_file(folder) and not (folder / UNFINISHED).exists())
     ):
         raise InputError(
-            f"{folder} holds a finished lens. Choose another folder, or run `thinkin fit --overwrite`."
+            f"{folder} holds a finished lens. Choose another, or use `thinkin fit --overwrite`."
         )

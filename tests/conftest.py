@@ -13,6 +13,8 @@ from tests.models import GPT2, SHARED, SMOLLM, save_tiny_model
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
+# Two workers, each with its engines, would fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Downloaded models stay where they are when the XDG folders move.
 os.environ.setdefault(
     "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "huggingface")

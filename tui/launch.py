@@ -1,69 +1,67 @@
 """Opens the explorer."""
 
+import gc
 import os
+import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from thinkin.data.errors import InputError
 
 if TYPE_CHECKING:
     from thinkin.core.results import Grid, StudyRun
-    from thinkin.tui.state.keeper import Keeper
+    from thinkin.tui.state.context import Context
     from thinkin.tui.state.workspace import Workspace
 
-
-def engine_command(args: Namespace) -> Sequence[str]:
-    import shlex
-
-    from thinkin.core.engine.client import LOCAL_ENGINE
-
-    if not args.via:
-        return LOCAL_ENGINE
-    try:
-        return (*shlex.split(args.via), *shlex.split(args.remote_thinkin), "engine")
-    except ValueError as error:
-        raise InputError(f"--via is not a command: {error}.") from error
+Opening = Callable[["Workspace"], "Workspace"]
+"""From the last run's workspace to this one's."""
 
 
 def launch(
-    args: Namespace,
-    workspace: "Workspace",
-    keeper: "Keeper",
-    saved: "Sequence[Grid] | Sequence[StudyRun]" = (),
+    args: Namespace, opening: Opening, saved: "Sequence[Grid] | Sequence[StudyRun]" = ()
 ) -> int:
-    # Textual reads these as it is imported. Under the kitty protocol, an IME's commit of five
-    # or more characters arrives as garbage.
-    os.environ["TEXTUAL_DISABLE_KITTY_KEY"] = "1"
-    os.environ.setdefault("TEXTUAL_FPS", "240")
-    from thinkin.core.engine.client import Engine
-    from thinkin.data.config import read_config
-    from thinkin.tui.app import Explorer
-    from thinkin.tui.keys import check_keymap
-    from thinkin.tui.state.context import Context
-
-    config = read_config()
-    check_keymap(config.keys)
-    context = Context(workspace, keeper, config, Engine(engine_command(args)), saved)
-    context.approves_all, context.debug = getattr(args, "yes", False), args.debug
-    if not sys.stdin.isatty():
-        _take_keyboard()
-    app = Explorer(context)
-    try:
-        app.run()
-    finally:
-        app.keep_everything()
-    return app.return_code or 0
-
-
-def _take_keyboard() -> None:
-    """Standard input was the prompt, so the keys have to come from the terminal itself."""
-    os.dup2(os.open(os.ttyname(sys.stderr.fileno()), os.O_RDONLY), 0)
-
-
-def require_terminal() -> None:
     if not sys.stderr.isatty():
         raise InputError(
             "The explorer needs a terminal (over SSH, use ssh -t). For scripts, use `thinkin lens`."
         )
+    if not sys.stdin.isatty():  # it was the prompt, so the keys come from the terminal itself
+        os.dup2(os.open(os.ttyname(sys.stderr.fileno()), os.O_RDONLY), 0)
+    gc.disable()  # importing makes no garbage; the app turns this on again once it is open
+    # Textual reads these as it is imported. Under the kitty protocol, an IME's commit of five
+    # or more characters arrives as garbage.
+    os.environ["TEXTUAL_DISABLE_KITTY_KEY"] = "1"
+    os.environ.setdefault("TEXTUAL_FPS", "240")
+    from thinkin.tui.app import Explorer
+
+    app = Explorer(lambda: _prepare(args, opening, saved))
+    try:
+        error = app.run()
+    finally:
+        app.keep_everything()
+    if error:
+        raise error
+    return app.return_code or 0
+
+
+def _prepare(
+    args: Namespace, opening: Opening, saved: "Sequence[Grid] | Sequence[StudyRun]"
+) -> "Context":
+    from thinkin.core.engine.client import LOCAL_ENGINE, Engine
+    from thinkin.data.config import read_config
+    from thinkin.tui.keys import check_keymap
+    from thinkin.tui.state.context import Context
+    from thinkin.tui.state.keeper import Keeper
+
+    config = read_config()
+    check_keymap(config.keys)
+    try:
+        remote = args.via and (*shlex.split(args.via), *shlex.split(args.remote_thinkin), "engine")
+    except ValueError as error:
+        raise InputError(f"--via is not a command: {error}.") from error
+    keeper = Keeper(replaces=not saved)
+    workspace = opening(keeper.restore())
+    context = Context(workspace, keeper, config, Engine(remote or LOCAL_ENGINE), saved)
+    context.approves_all, context.debug = getattr(args, "yes", False), args.debug
+    return context

@@ -104,6 +104,11 @@ def _packed(weight: Tensor, layer: Any, x: Tensor) -> Tensor:
     return linear(x, weight, layer.bias)
 
 
+def _gelu(_: Any, x: Tensor) -> Tensor:
+    """GPT-2's activation in one pass, where transformers takes eight."""
+    return functional.gelu(x, approximate="tanh")
+
+
 def _matrix(layer: Any) -> Tensor | None:
     """An ordinary linear layer's weight, as [outputs][inputs]."""
     if type(layer).__name__ == "Conv1D":
@@ -151,6 +156,8 @@ def install_products(network: nn.Module) -> None:
             product = partial(_four_bit, import_bitsandbytes().functional.dequantize_4bit)
         elif packing and (matrix := matrices.get(layer)) is not None:
             product = partial(_packed, pack(matrix))
+        elif kind == "NewGELUActivation":
+            product = _gelu
         elif kind == "Linear" and _matrix(layer) is not None:
             product = _plain
         else:

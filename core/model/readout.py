@@ -98,18 +98,15 @@ def read_out(
     width = min(stripes * head.product.WIDTH, vocabulary)
     buffer = torch.empty(rows * width, device=x.device)
     top = _TopTokens(top_k, rows, x.device)
-    above, target_logits = torch.zeros_like(bars), torch.zeros(targets.shape, device=x.device)
-    peaks, masses, moments, crosses, shares = [], [], [], [], []
+    columns = targets % width
+    peaks, masses, moments, crosses, shares, picks, counts = [], [], [], [], [], [], []
     for start in range(0, vocabulary, width):
         checkpoint()
         logits = head.finish(head.product(x, start, start + width))
         scratch = buffer[: logits.numel()].view_as(logits)
 
-        # Later tiles overwrite this until the one that holds the target has passed.
-        picked = logits.gather(1, (targets - start).clamp_(0, logits.shape[1] - 1))
-        target_logits = torch.where(targets >= start, picked, target_logits)
-        for index in range(bars.shape[1]):
-            above[:, index] += torch.gt(logits, bars[:, index, None], out=scratch).sum(1)
+        picks.append(logits.gather(1, columns.clamp(max=logits.shape[1] - 1)))
+        counts += [torch.gt(logits, bar[:, None], out=scratch).sum(1) for bar in bars.T]
 
         # Each tile is normalised by its own maximum, in base 2, where exp is fastest.
         peaks.append(top.add(logits, start))
@@ -134,10 +131,12 @@ def read_out(
     offsets -= log_total
     scales = offsets.exp2()
     entropy = -(scales * (by_cell(moments) + mass * offsets)).sum(2)
-    kl = torch.zeros_like(entropy)
+    target_logits = torch.stack(picks).gather(0, targets[None] // width)[0]
+    kl, above = torch.zeros_like(entropy), bars
     if ranks_and_kl:
         cross_entropy = -(scales[:, -1:] * (by_cell(crosses) + mass[:, -1:] * offsets)).sum(2)
         kl = (cross_entropy - cross_entropy[:, -1:]).clamp_(min=0)
+        above = torch.stack(counts).view(len(picks), -1, rows).sum(0).T
         above -= (target_logits > bars).float()  # a target can round to above its own bar
 
     def normalised(logits: Tensor) -> Tensor:

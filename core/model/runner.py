@@ -77,8 +77,6 @@ class Runner:
 
         config = network.config.get_text_config()
         self.context_length = _smallest(config, "max_position_embeddings", "max_seq_len")
-        ends = getattr(getattr(network, "generation_config", config), "eos_token_id", None)
-        self.end_tokens = (ends,) if isinstance(ends, int) else tuple(ends or ())
         self.window = _smallest(config, *_WINDOWS)
         rope = getattr(config, "rope_parameters", None) or {}
         self.stable_length = _UNBOUNDED
@@ -87,6 +85,11 @@ class Runner:
             self.stable_length = rope.get("original_max_position_embeddings") or _smallest(
                 config, "original_max_position_embeddings"
             )
+
+    @property
+    def end_tokens(self) -> tuple[int, ...]:
+        ends = getattr(getattr(self.network, "generation_config", None), "eos_token_id", None)
+        return (ends,) if isinstance(ends, int) else tuple(ends or ())
 
     def layers(self, view: View) -> Array:
         depth = len(self.anatomy.blocks)

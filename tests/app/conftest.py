@@ -18,6 +18,7 @@ from thinkin.core.engine.client import Engine
 from thinkin.core.spec import ModelSpec
 from thinkin.data.config import read_config
 from thinkin.tui.app import Explorer
+from thinkin.tui.screen import MainScreen
 from thinkin.tui.state.context import Context
 from thinkin.tui.state.keeper import Keeper
 from thinkin.tui.state.workspace import Workspace
@@ -104,7 +105,9 @@ def explorer(engine_server, tiny_folder):
         )
         workspace = workspace or start.changed(**changes)
         context = Context(workspace, keeper, read_config(), engine, saved)
-        async with Explorer(context).run_test(size=size) as pilot:
+        async with Explorer(lambda: context).run_test(size=size) as pilot:
+            while not isinstance(pilot.app.screen, MainScreen):
+                await pilot.pause()
             driver = Driver(pilot)
             if command is None:
                 await driver.settle()

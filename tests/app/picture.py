@@ -16,6 +16,7 @@ def paint(captured, path):
         "wide": ImageFont.truetype("NotoSansCJK-Regular.ttc", 17),
     }
     console, lines = Console(), list(AnsiDecoder().decode(captured))
+    lines = [line for line in lines if line]
     image = Image.new(
         "RGB", (max(t.cell_len for t in lines) * WIDTH, len(lines) * HEIGHT), "#121212"
     )

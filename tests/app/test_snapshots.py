@@ -28,10 +28,10 @@ FIXTURES = Path(__file__).parents[1] / "core" / "fixtures"
 )
 def test_screen(snap_compare, monkeypatch, kind, size, keys):
     monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setattr("textual.constants.COLOR_SYSTEM", "truecolor")
     runs = open_result(FIXTURES / f"format-1-{kind}.json")
     keeper = Keeper()
     keeper.first_run = False
     context = Context(workspace_for(runs, Workspace()), keeper, read_config(), Engine(), runs)
-    app = Explorer(context)
-    context.terminal = type(context.terminal)("truecolor")
+    app = Explorer(lambda: context)
     assert snap_compare(app, press=keys.split(), terminal_size=size)

@@ -2,10 +2,10 @@ import stat
 
 import pytest
 
+from tests.app.terminal import THINKIN
 from thinkin.core.spec import ModelSpec
 from thinkin.data.folders import config_file, state_folder
 from thinkin.tui import keys
-from thinkin.tui.cli import run
 from thinkin.tui.state import library
 from thinkin.tui.state.keeper import Keeper
 from thinkin.tui.state.workspace import Workspace, WorkspaceFiles
@@ -81,11 +81,11 @@ async def test_keys_can_be_remapped(explorer):
         assert " i edit" in app.text()
 
 
-def test_an_unknown_action_in_the_config_is_refused(capsys, monkeypatch):
-    write_config('[keys]\neditt = "i"')
-    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
-    assert run([]) == 2
-    assert "editt" in capsys.readouterr().err
+@pytest.mark.parametrize("text", ['[keys]\neditt = "i"', "[keys"])
+def test_a_bad_config_is_refused_with_its_path(terminal, text):
+    write_config(text)
+    screen = terminal(THINKIN, size=(250, 30)).wait_for("exit=2")
+    assert str(config_file()) in screen
 
 
 def test_default_keys_are_unique_and_left_alone_by_tmux_and_screen():

@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.metadata import version
@@ -121,6 +122,7 @@ def race(title, runners, tokenizer, rounds, *, exact=True, lengths=(96, 512)):
         for _ in range(rounds):
             arguments, results = make_input(), {}
             for contender, run in runners.items():
+                time.sleep(0.2)  # for the last one's threads to stop spinning
                 seconds, results[contender] = run(job, arguments)
                 times[contender].append(seconds)
             errors += [disagreement(results["thinkin"], other) for other in results.values()]

@@ -22,16 +22,20 @@ from textual.app import App
 from textual.widgets import Static
 class Empty(App):
     def compose(self):
-        yield Static("Prompt")
+        yield Static("opening Prompt")
 Empty().run()
 """
 
 
 def _first_paint(*command):
+    """Seconds to the first frame, and to the main screen."""
     with tempfile.TemporaryDirectory() as state:
         with PtySession(*command, env={"XDG_STATE_HOME": state}) as session:
-            session.until("Prompt")
-            seconds = time.perf_counter() - session.started
+            seen = session.until("opening")
+            first = time.perf_counter() - session.started
+            if b"Prompt" not in seen:
+                session.until("Prompt")
+            seconds = first, time.perf_counter() - session.started
         time.sleep(0.5)  # for its engine to go
     return seconds
 
@@ -99,11 +103,12 @@ def _long_prompt(rounds):
 
 def run(rounds):
     pairs = [
-        (_first_paint(THINKIN), _first_paint(sys.executable, "-c", _EMPTY_APP), _help())
+        (*_first_paint(THINKIN), _first_paint(sys.executable, "-c", _EMPTY_APP)[0], _help())
         for _ in range(3 * rounds)
     ]
-    ours, empty, helped = np.median(pairs, axis=0)
+    ours, main, empty, helped = np.median(pairs, axis=0)
     print("\n| Screen | Measured |\n|---|---|")
     print(f"| First paint | {ours:.3f} s; empty Textual app {empty:.3f} s; {ours / empty:.2f}x |")
+    print(f"| Main screen | {main:.3f} s |")
     print(f"| `--help` | {helped:.3f} s |", flush=True)
     _long_prompt(rounds)

@@ -26,13 +26,11 @@ def run(args: Namespace) -> int:
 
         print("thinkin", version("thinkin"))
         return 0
-    from thinkin.tui.launch import launch, require_terminal
-    from thinkin.tui.state.keeper import Keeper
+    from thinkin.tui.launch import launch
 
-    changes = _asked_for(args)
-    require_terminal()
-    keeper = Keeper()
-    return launch(args, opening_workspace(keeper.restore(), changes, args), keeper)
+    given = args.word or args.model or args.preset or {args.prompt, args.top_k} != {None}
+    changes = _asked_for(args) if given else {}
+    return launch(args, lambda last: opening_workspace(last, changes, args))
 
 
 def _asked_for(args: Namespace) -> dict[str, Any]:
@@ -57,7 +55,7 @@ def _asked_for(args: Namespace) -> dict[str, Any]:
             else spec
             for spec in arguments.model_specs(args)
         )
-        changes |= {"model": specs[0], "compared": specs, "studied": specs[:] if specs[1:] else ()}
+        changes |= {"model": specs[0], "compared": specs, "studied": specs if specs[1:] else ()}
         changes |= {"beside": None, "tab": "compare" if specs[1:] else "lens"}
     return changes
 

@@ -18,13 +18,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from thinkin.core.documents import open_result
-    from thinkin.tui.launch import launch, require_terminal
-    from thinkin.tui.state.keeper import Keeper
+    from thinkin.tui.launch import launch
 
     runs = open_result(args.file)
-    require_terminal()
-    keeper = Keeper(replaces=False)
-    return launch(args, workspace_for(runs, keeper.restore()), keeper, runs)
+    return launch(args, lambda last: workspace_for(runs, last), runs)
 
 
 def workspace_for(runs: "list[Grid] | list[StudyRun]", last: "Workspace") -> "Workspace":

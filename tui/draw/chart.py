@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 from rich.cells import cell_len
@@ -125,9 +127,10 @@ class Chart:
                 tick = f"{(ceiling + floor) / 2:g}"
             text = Text(no_wrap=True, overflow="crop")
             text.append(f"{tick:>{_GUTTER - 1}}{'┤' if tick else '│'}", _DIM)
-            for column, cell in enumerate(line):
-                colour, tint = colours.get((row, column)), tints.get((row, column))
-                text.append(cell, Style(color=colour, bgcolor=tint) if colour or tint else None)
+            looks = ((colours.get((row, c)), tints.get((row, c))) for c in range(columns))
+            for (colour, tint), run in groupby(zip(looks, line, strict=True), itemgetter(0)):
+                style = Style(color=colour, bgcolor=tint) if colour or tint else None
+                text.append("".join(cell for _, cell in run), style)
             lines.append(text)
         return [*lines, _axis(span, columns)]
 

@@ -104,7 +104,7 @@ class AnswerFeed(Feed):
 def _is_small_edit(old: str, new: str) -> bool:
     """Such as a few keys, or a word from an IME. Another prompt of the list is not."""
     shorter, longer = sorted((old, new), key=len)
-    if len(longer) - len(shorter) > 16:
+    if len(longer) - len(shorter) > 32:
         return False
     same = next((i for i, c in enumerate(shorter) if c != longer[i]), len(shorter))
     return longer.endswith(shorter[same:])
@@ -120,6 +120,7 @@ class GridFeed(Feed):
         """Whether `partial` answers `query`."""
         self.version = 0
         """Goes up whenever cells arrive."""
+        self._answered = ""
         self._focus: int | None = None
         self._ahead: list[Cancellable] = []
         self._upcoming: list[LensQuery] = []
@@ -131,9 +132,7 @@ class GridFeed(Feed):
     def show(self, spec: ModelSpec, query: LensQuery, focus: int | None = None) -> None:
         if (spec, query) == (self.spec, self.query):
             return
-        if spec != self.spec or not (
-            self.query and _is_small_edit(self.query.prompt, query.prompt)
-        ):
+        if spec != self.spec or not _is_small_edit(self._answered, query.prompt):
             self.partial = None
         self.query, self.current, self._focus = query, False, focus
         self.compute_ahead([])
@@ -165,6 +164,7 @@ class GridFeed(Feed):
     def receive(self, reply: Reply) -> None:
         if isinstance(reply, PartialGrid):
             self.partial, self.current = reply, True
+            self._answered = self.query.prompt if self.query else ""
         elif isinstance(reply, Columns) and self.partial:
             self.partial.fill(reply)
         self.version += 1
