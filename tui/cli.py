@@ -26,6 +26,15 @@ COMMANDS = {
 }
 """Each is a module of `commands` with `add_arguments(parser)` and `run(args)`."""
 
+TORCH_SETTINGS = {
+    # By default idle threads spin for milliseconds. On a shared machine that keeps a working
+    # thread off its core, and a grid takes many times as long.
+    "GOMP_SPINCOUNT": "10000",
+    # oneDNN keeps a compiled product for every prompt length: 250 MB of them, by default.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128",
+    "LRU_CACHE_CAPACITY": "128",
+}
+
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -81,9 +90,7 @@ def run(argv: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
-    # By default torch's idle threads spin for milliseconds. On a shared machine that keeps a
-    # working thread off its core, and a grid takes many times as long.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.update(TORCH_SETTINGS | dict(os.environ))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks Japanese
     sys.exit(run(sys.argv[1:]))

@@ -124,13 +124,16 @@ def _bias(layer: Any, x: Tensor) -> Tensor | None:
 def _int8(layer: Any, x: Tensor) -> Tensor:
     # LLM.int8 quantises activations across a whole batch, so that a token's result would depend
     # on its neighbours. Expanding the weights instead keeps each result its own.
-    codes, scale = layer.weight.data, layer.weight.SCB[:, None] / 127
-    # The scales stay in float32: float16 cannot hold the small ones.
-    if x.is_cpu:
-        weight = codes.to(x.dtype).mul_(scale)
-    else:
-        weight = torch.mul(codes, scale, out=torch.empty_like(codes, dtype=x.dtype))
-    return linear(x, weight, _bias(layer, x))
+    codes, scale, bias = layer.weight.data, layer.weight.SCB / 127, _bias(layer, x)
+    if not x.is_cpu or x.dtype == torch.float16:
+        # The scales stay in float32: float16 cannot hold the small ones, nor the unscaled sums.
+        weight = torch.mul(codes, scale[:, None], out=torch.empty_like(codes, dtype=x.dtype))
+        return linear(x, weight, bias)
+    # A few rows at a time, so that the expanded weights never leave the cache.
+    pieces = codes.split(max(tiling_for(x.device).logits // codes.shape[1], 256))
+    parts = [linear(x, piece.to(x.dtype)) for piece in pieces]
+    product = (torch.cat(parts, -1) if len(parts) > 1 else parts[0]).mul_(scale)
+    return product if bias is None else product.add_(bias)
 
 
 def _four_bit(dequantize: Callable[..., Tensor], layer: Any, x: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ from thinkin.core.engine.client import Engine
 from thinkin.core.spec import ModelSpec
 from thinkin.data.config import read_config
 from thinkin.tui.app import Explorer
+from thinkin.tui.cli import TORCH_SETTINGS
 from thinkin.tui.screen import MainScreen
 from thinkin.tui.state.context import Context
 from thinkin.tui.state.keeper import Keeper
@@ -29,7 +30,7 @@ def engine_server():
     # Socket paths are limited to about a hundred bytes, which pytest's folders can pass.
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-P", forked_engine.__file__, "serve", f"{folder}/engine"]
-        environment = os.environ | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+        environment = os.environ | TORCH_SETTINGS | {"HF_HUB_OFFLINE": "1"}
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as server:
             assert server.stdout.readline() == b"ready\n"
             yield psutil.Process(server.pid), [*command[:3], "relay", command[4]]

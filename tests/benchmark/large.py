@@ -48,7 +48,9 @@ def quantise(network, device):
 
 
 def weight_bytes(network):
-    return sum(weight.numel() * weight.element_size() for weight in network.parameters())
+    return sum(
+        weight.numel() * weight.element_size() for weight in network.model.layers.parameters()
+    )
 
 
 class Forward:
@@ -65,7 +67,7 @@ def eight_bit(shape, device, rounds):
     times = {}
     for ours in True, False:
         network = random_network(shape, device)
-        half = 2 * sum(weight.numel() for weight in network.parameters())
+        half = 2 * sum(weight.numel() for weight in network.model.layers.parameters())
         quantise(network, device)
         if ours:
             install_products(network)
@@ -78,7 +80,7 @@ def eight_bit(shape, device, rounds):
     for length in 1, 96, 512:
         own, default = times[True, length], times[False, length]
         print(f"| {length} tokens | {own:.3g} s | {default:.3g} s | {default / own:.2f}x |")
-    print(f"\n8-bit weights: {size / 1e9:.2f} GB. In 16 bits: {half / 1e9:.2f} GB.")
+    print(f"\nThe blocks' 8-bit weights: {size / 1e9:.2f} GB. In 16 bits: {half / 1e9:.2f} GB.")
 
 
 def run(shape, rounds):
