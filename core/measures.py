@@ -79,6 +79,12 @@ def _of_share(code: str, shares: Array) -> Measure:
     return Measure(f"share of {code}", lambda: 1 - shares, ("1", "0"))
 
 
+def contributions(grid: Grid, token: int, position: int) -> Array:
+    """[block][attention, MLP]: what each adds to a pin's log-probability, given sublayers."""
+    changes = np.diff(grid.pins[token].logprob[:, position]) if grid.layers[1] == 0.5 else []
+    return np.reshape(changes, (-1, 2))
+
+
 def settling_row(grid: Grid, position: int) -> int:
     """The first row from which the top token is already the last layer's, and stays so."""
     top = grid.top_ids[:, position, 0]

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 
+from tests.app.terminal import THINKIN
 from thinkin.core import open_result
 from thinkin.core.errors import describe
 from thinkin.tui.cli import COMMANDS, run
@@ -132,3 +133,37 @@ def test_doctor_gives_a_remedy_for_each_problem(monkeypatch, capfd):
     problems = [number for number, line in enumerate(lines) if line.startswith("  ! ")]
     assert problems
     assert all(lines[number + 1].startswith("    ") for number in problems)
+
+
+def test_lens_shows_what_each_part_of_a_block_adds(tiny, tiny_folder, capfd):
+    assert run(["lens", "the", "-m", str(tiny_folder), "--sublayers", "--pin", " music"]) == 0
+    (track,) = tiny.lens("the", pins=[" music"], sublayers=True).pins.values()
+    attention, mlp = np.diff(track.logprob[-3:, -1])
+    rows = [line.split() for line in capfd.readouterr().out.splitlines()]
+    assert ["4", f"{attention:+.2f}", f"{mlp:+.2f}"] in rows
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["lens", "-"],
+        ["view", "huge"],
+        ["export", "huge", "-o", "a.csv"],
+        ["study", "--task", "cloze", "--target", "ja", "--words", "huge"],
+        ["sweep", "huge", "-o", "out"],
+    ],
+    ids=lambda arguments: arguments[0],
+)
+def test_input_past_a_limit_is_refused_in_little_memory(arguments, tmp_path):
+    with (tmp_path / "huge").open("wb+") as huge:
+        huge.truncate(20 * 10**9)
+        result = subprocess.run(
+            ["sh", "-c", 'ulimit -v 1000000; exec "$@"', "sh", THINKIN, *arguments],
+            stdin=huge,
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+        )
+    assert result.returncode == 2, result.stderr
+    assert "limit" in result.stderr or " over " in result.stderr

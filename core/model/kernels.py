@@ -64,7 +64,7 @@ def pack(weight: Tensor) -> Tensor:
 class StripedProduct:
     """Multiplies by any run of whole stripes of a tall matrix: here, of the vocabulary."""
 
-    WIDTH = 2048
+    WIDTH = 4096
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self._weight, self._bias = weight, bias

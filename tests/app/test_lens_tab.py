@@ -42,7 +42,6 @@ async def test_typing_updates_the_grid_and_letters_are_not_commands(explorer, ti
 
 async def test_pasted_control_characters_stay_in_the_prompt_and_off_the_screen(explorer):
     async with explorer(prompt="a\r\x0cb\u2028") as app:
-        await app.press("e")
         app.app.post_message(events.Paste("[/INST] [b]\x1b[2J\r\nx"))
         await app.until(lambda: app.now.prompt.endswith("x"))
         await app.press("escape")

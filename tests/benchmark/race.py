@@ -19,7 +19,7 @@ from thinkin.core.study.plan import StudyPlan
 
 PEERS = ("nnsight", "transformer-lens")
 STUDY_ITEMS = 8
-PATIENCE = 60
+PATIENCE = 40
 """Seconds after which a job gets no further round."""
 
 _WORDS = " ".join(topics.values()).split()

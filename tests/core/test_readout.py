@@ -22,7 +22,7 @@ def random_head(vocabulary, scale=1.0, cap=None):
 
 
 @given(
-    vocabulary=st.sampled_from([1, 5, 63, 64, 65, 2047, 2048, 2049, 8192, 9217, 40011]),
+    vocabulary=st.sampled_from([1, 5, 63, 64, 65, 4095, 4096, 4097, 8192, 9217, 70011]),
     positions=st.integers(1, 5),
     layers=st.integers(1, 4),
     k=st.sampled_from([1, 5, 100]),
@@ -33,7 +33,7 @@ def test_tiles_of_any_size_give_the_whole_softmax(vocabulary, positions, layers,
     torch.manual_seed(vocabulary + positions)
     head, k = random_head(vocabulary, scale, cap), min(k, vocabulary)
     states = torch.randn(positions, layers, WIDTH)
-    edges = torch.tensor([0, 2047, 2048, vocabulary - 1]).clamp(max=vocabulary - 1)
+    edges = torch.tensor([0, 4095, 4096, vocabulary - 1]).clamp(max=vocabulary - 1)
     targets = torch.cat([edges.expand(positions, -1), torch.randint(vocabulary, (positions, 2))], 1)
     languages = torch.rand(2, vocabulary)
     with pytest.MonkeyPatch.context() as patch:

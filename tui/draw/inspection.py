@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from rich.text import Text
 
+from thinkin.core.measures import contributions
 from thinkin.core.palette import language_colours
 from thinkin.core.results import Array, Grid, TokenTrack
 from thinkin.core.summary import grid_curves, summarise
@@ -93,16 +94,10 @@ class Inspection:
             lines.append(Text.assemble(following, (" next", "dim")))
         for token, track in grid.pins.items():
             lines.append(standing(" •", grid.vocabulary[token], track))
-            lines += self._contributions(track.logprob[:, self.position])
+            if self.row and len(added := contributions(grid, token, self.position)):
+                attention, mlp = added[(self.row - 1) // 2]
+                lines.append(Text(f"  attn {attention:+.2f} MLP {mlp:+.2f} nats", "dim"))
         return lines
-
-    def _contributions(self, logprob: Array) -> list[Text]:
-        """What the block's two parts each add to a token's log-probability."""
-        if self.grid.layers[1] != 0.5 or self.row == 0:
-            return []
-        end = self.row + self.row % 2
-        attention, mlp = np.diff(logprob[end - 2 : end + 1])
-        return [Text(f"  attn {attention:+.2f} MLP {mlp:+.2f} nats", "dim")]
 
     def _languages(self) -> list[Text]:
         shares = {k: float(v[self.row, self.position]) for k, v in self.grid.languages.items()}

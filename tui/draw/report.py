@@ -6,7 +6,7 @@ import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from thinkin.core.measures import LANGUAGE, check_colouring
+from thinkin.core.measures import LANGUAGE, check_colouring, contributions
 from thinkin.core.results import Grid, Run
 from thinkin.core.summary import grid_curves, summarise
 from thinkin.core.text import layer_label, printable, token_label
@@ -56,6 +56,10 @@ def _page(grid: Grid, colouring: str, ink: Ink, width: int) -> Iterator[Text]:
         yield Text(f"{probability(np.exp(track.logprob[-1, -1]))}, rank {track.rank[-1, -1]:,}")
         curve = series_of({token_label(grid.vocabulary[token]): np.exp(track.logprob[:, -1])})
         yield from Chart(grid.layers, curve, 6, ink).lines(min(width, 80))
+        if len(added := contributions(grid, token, -1)):
+            yield Text("block  attention    MLP  (added to its log-probability)", "dim")
+            for block, (attention, mlp) in reversed(list(enumerate(added, start=1))):
+                yield Text(f"{block:>5} {attention:>+10.2f} {mlp:>+6.2f}")
     if curves := grid_curves(grid):
         yield Text("\nWords" if grid.words else "\nLanguages at the last position", "bold")
         yield from Chart(grid.layers, series_of(curves), 12, ink).lines(min(width, 80))

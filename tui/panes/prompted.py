@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from textual import events
 from textual.app import SuspendNotSupported
 from textual.widgets import TextArea
 
@@ -50,6 +51,11 @@ class PromptedPane(Pane):
     def action_edit(self) -> None:
         self.context.keeper.remember(self.context.workspace)
         self.screen.set_focus(self.screen.query_one(TextArea))
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Pasting needs no `e` first."""
+        self.action_edit()
+        self.screen.query_one(TextArea).post_message(events.Paste(event.text))
 
     def action_external_editor(self) -> None:
         self.context.keeper.remember(self.context.workspace)
