@@ -81,8 +81,9 @@ def _of_share(code: str, shares: Array) -> Measure:
 
 def contributions(grid: Grid, token: int, position: int) -> Array:
     """[block][attention, MLP]: what each adds to a pin's log-probability, given sublayers."""
-    changes = np.diff(grid.pins[token].logprob[:, position]) if grid.layers[1] == 0.5 else []
-    return np.reshape(changes, (-1, 2))
+    if grid.layers[1] != 0.5:
+        return np.zeros((0, 2))
+    return np.diff(grid.pins[token].logprob[:, position]).reshape(-1, 2)
 
 
 def settling_row(grid: Grid, position: int) -> int:
