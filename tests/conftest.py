@@ -27,6 +27,13 @@ def private_folders(tmp_path, monkeypatch):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / "xdg" / kind.lower()))
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_prompt(request):
+    """A reused start rounds differently, which would tie a test to the ones before it."""
+    for name in {"tiny", "smollm", "gpt2", "gemma"} & set(request.fixturenames):
+        request.getfixturevalue(name)._lens.forget()
+
+
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
     """A four-layer Llama with random weights and a byte-level tokenizer."""

@@ -136,8 +136,8 @@ def test_doctor_gives_a_remedy_for_each_problem(monkeypatch, capfd):
 
 
 def test_lens_shows_what_each_part_of_a_block_adds(tiny, tiny_folder, capfd):
-    assert run(["lens", "the", "-m", str(tiny_folder), "--sublayers", "--pin", " music"]) == 0
-    (track,) = tiny.lens("the", pins=[" music"], sublayers=True).pins.values()
+    assert run(["lens", "the", "-m", str(tiny_folder), "--sublayers", "--pin", " the"]) == 0
+    (track,) = tiny.lens("the", pins=[" the"], sublayers=True).pins.values()
     attention, mlp = np.diff(track.logprob[-3:, -1])
     rows = [line.split() for line in capfd.readouterr().out.splitlines()]
     assert ["4", f"{attention:+.2f}", f"{mlp:+.2f}"] in rows
