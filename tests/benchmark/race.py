@@ -82,15 +82,17 @@ def served(model, peers_folder):
         yield {name: start(name) for name in pythons}
 
 
-def disagreement(ours, theirs):
-    """The largest difference in a probability and in bits, and the top tokens that differ."""
+def disagreement(ours, theirs, exact):
+    """The largest difference in a probability and in entropy, and the top tokens that differ."""
     if len(ours) == 1:
         return np.abs(ours[0] - theirs[0]).max(), 0, 0
     ids, probs = theirs[:2]
     clear = probs[..., 0] - probs[..., 1] > 1e-3 * probs[..., 0]
     differing = int(((ours[0][..., 0] != ids[..., 0]) & clear).sum())
     gaps = [np.abs(own - other).max() for own, other in zip(ours, theirs, strict=True)]
-    return max(gaps[1:2] + gaps[4:5]), max(gaps[2:4]), differing
+    # KL reaches hundreds of bits, where the others' float32 softmax is good to four digits.
+    assert len(ours) == 3 or not exact or np.allclose(ours[3], theirs[3], rtol=1e-3, atol=0.01)
+    return max(gaps[1:2] + gaps[4:5]), gaps[2], differing
 
 
 def appended(tokenizer, runners):
@@ -125,7 +127,7 @@ def race(title, runners, tokenizer, rounds, *, exact=True, lengths=(96, 512)):
                 time.sleep(0.2)  # for the last one's threads to stop spinning
                 seconds, results[contender] = run(job, arguments)
                 times[contender].append(seconds)
-            errors += [disagreement(results["thinkin"], other) for other in results.values()]
+            errors += [disagreement(results["thinkin"], other, exact) for other in results.values()]
             if sum(map(sum, times.values())) > PATIENCE:
                 break
         ours, *others = medians = [median(seconds) for seconds in times.values()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -154,7 +155,9 @@ class ModelPicker(Dialog[tuple[ModelSpec, ...]]):
     async def action_type_name(self) -> None:
         def accept(values: dict[str, str]) -> None:
             (name,) = self._models_of([values["Model"].strip()])
-            self._spec(name)
+            self._spec(name)  # checks it
+            if not self._shared.engine.is_remote and Path(name).is_dir():
+                name = str(Path(name).absolute())
             items = list(dict.fromkeys([*self._rows.items, name]))
             self._rows.show(items, items.index(name))
             if name not in self._ticked:

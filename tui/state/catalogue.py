@@ -52,6 +52,9 @@ class Catalogue:
                 self.add_file(name, await asyncio.to_thread(read_prompts, Path(name).expanduser()))
             except ThinkinError as error:
                 errors.append(error)
+                # With no rows it could never be taken off the list by hand.
+                files = context.workspace.prompt_files
+                context.update(prompt_files=tuple(file for file in files if file != name))
                 self.add_file(name, [])
         self._builtin = self._builtin or PromptIndex(await asyncio.to_thread(builtin_prompts))
         own = await asyncio.to_thread(lambda: [*library.bookmarks(), *library.history()])
