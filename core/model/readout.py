@@ -12,7 +12,6 @@ from thinkin.core.model.anatomy import Head, NotFinite
 from thinkin.core.model.kernels import linear, tiling_for
 
 _BITS = 1 / math.log(2)
-_GROUP = 64
 _SLOTS = 64
 
 
@@ -34,27 +33,28 @@ class _TopTokens:
 
     def __init__(self, k: int, rows: int, device: torch.device) -> None:
         self._k, self._used = k, 0
+        self._group = 128 if k <= 16 else 32  # k groups are copied from each tile
         self._rows = torch.arange(rows, device=device)
         # Slots for groups, written in place: fresh memory would cost more than the work does.
         slots = k * max(_SLOTS // k, 2)
         self._peaks = torch.empty(slots, rows, device=device)
         self._starts = torch.empty(slots, rows, dtype=torch.long, device=device)
-        self._values = torch.empty(slots, rows, _GROUP, device=device)
+        self._values = torch.empty(slots, rows, self._group, device=device)
 
     def add(self, logits: Tensor, start: int) -> Tensor:
         """Take in a tile, and return the maximum of each row."""
-        if spare := -logits.shape[1] % _GROUP:
+        if spare := -logits.shape[1] % self._group:
             logits = functional.pad(logits, (0, spare), value=-math.inf)
-        peaks = logits.view(len(logits), -1, _GROUP).amax(2)
+        peaks = logits.view(len(logits), -1, self._group).amax(2)
         count = peaks.shape[1]
         best, chosen = (part.T for part in peaks.topk(min(self._k, count), sorted=False))
         if self._used + len(best) > len(self._peaks):
             self._keep_best()
         slots = slice(self._used, self._used + len(best))
-        self._peaks[slots], self._starts[slots] = best, chosen * _GROUP + start
+        self._peaks[slots], self._starts[slots] = best, chosen * self._group + start
         groups = (chosen + self._rows * count).flatten()
-        into = self._values[slots].view(-1, _GROUP)
-        torch.index_select(logits.view(-1, _GROUP), 0, groups, out=into)
+        into = self._values[slots].view(-1, self._group)
+        torch.index_select(logits.view(-1, self._group), 0, groups, out=into)
         self._used = slots.stop
         return best.amax(0)
 
@@ -68,8 +68,9 @@ class _TopTokens:
 
     def result(self) -> tuple[Tensor, Tensor]:
         self._keep_best()
+        group = self._group
         logits, index = self._values[: self._used].transpose(0, 1).flatten(1).topk(self._k)
-        return self._starts.T.gather(1, index // _GROUP) + index % _GROUP, logits
+        return self._starts.T.gather(1, index // group) + index % group, logits
 
 
 def read_out(
@@ -115,10 +116,10 @@ def read_out(
         masses.append(weights.sum(1))
         if attribution is not None:
             shares.append(linear(weights, attribution[:, start : start + width].contiguous()))
-        final = weights.view(positions, layers, -1)[:, -1:].clone()
-        moments.append(weights.mul_(bits).sum(1))
         if ranks_and_kl:
-            crosses.append(bits.view(positions, layers, -1).mul_(final).sum(2).view(-1))
+            final = weights.view(positions, layers, -1)[:, -1:]
+            crosses.append((final @ bits.view(positions, layers, -1).mT).view(-1))
+        moments.append(weights.mul_(bits).sum(1))
 
     def by_cell(tiles: list[Tensor]) -> Tensor:
         return torch.stack(tiles, 1).view(positions, layers, len(tiles), *tiles[0].shape[1:])
