@@ -107,11 +107,10 @@ def read_out(
         scratch = buffer[: logits.numel()].view_as(logits)
 
         picks.append(logits.gather(1, columns.clamp(max=logits.shape[1] - 1)))
-        counts += [torch.gt(logits, bar[:, None], out=scratch).sum(1) for bar in bars.T]
 
         # Each tile is normalised by its own maximum, in base 2, where exp is fastest.
         peaks.append(top.add(logits, start))
-        bits = logits.sub_(peaks[-1][:, None]).mul_(_BITS)
+        bits = _to_bits(logits, peaks[-1][:, None])
         weights = torch.exp2(bits, out=scratch)
         masses.append(weights.sum(1))
         if attribution is not None:
@@ -120,6 +119,12 @@ def read_out(
             final = weights.view(positions, layers, -1)[:, -1:]
             crosses.append((final @ bits.view(positions, layers, -1).mT).view(-1))
         moments.append(weights.mul_(bits).sum(1))
+
+        # The last count may overwrite the tile, which is much faster than writing elsewhere.
+        for number, bar in enumerate(_to_bits(bars.clone(), peaks[-1][:, None]).T, start=1):
+            last = number == bars.shape[1]
+            counts.append(torch.gt(bits, bar[:, None], out=bits if last else scratch).sum(1))
+        del logits, bits  # so that the next tile takes the same memory
 
     def by_cell(tiles: list[Tensor]) -> Tensor:
         return torch.stack(tiles, 1).view(positions, layers, len(tiles), *tiles[0].shape[1:])
@@ -138,7 +143,9 @@ def read_out(
         cross_entropy = -(scales[:, -1:] * (by_cell(crosses) + mass[:, -1:] * offsets)).sum(2)
         kl = (cross_entropy - cross_entropy[:, -1:]).clamp_(min=0)
         above = torch.stack(counts).view(len(picks), -1, rows).sum(0).T
-        above -= (target_logits > bars).float()  # a target can round to above its own bar
+        # A target can round to above its own bar.
+        own_peaks = peak.view(rows, -1).gather(1, targets // width)
+        above -= (_to_bits(target_logits.clone(), own_peaks) > _to_bits(bars, own_peaks)).float()
 
     def normalised(logits: Tensor) -> Tensor:
         return logits.view(positions, layers, -1) - highest - log_total / _BITS
@@ -157,6 +164,10 @@ def read_out(
     if not (result.entropy.isfinite().all() and result.logprobs.isfinite().all()):
         raise NotFinite
     return result
+
+
+def _to_bits(logits: Tensor, peaks: Tensor) -> Tensor:
+    return logits.sub_(peaks).mul_(_BITS)
 
 
 def _target_logits(head: Head, x: Tensor, targets: Tensor) -> Tensor:
