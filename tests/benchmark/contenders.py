@@ -7,7 +7,6 @@ KL to the last layer and the next token's probability and rank. thinkin always c
 import json
 import math
 import os
-import resource
 import sys
 import time
 
@@ -197,17 +196,8 @@ def timed(contender, job, arguments):
 if __name__ == "__main__":
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
-    # A tool that holds every layer's logits would otherwise take the machine down with it.
-    half = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-    if sys.platform == "linux":
-        resource.setrlimit(resource.RLIMIT_DATA, (half, half))
     served = CONTENDERS[sys.argv[1]](sys.argv[2])
     print("ready", file=replies)
     for line in sys.stdin:
-        try:
-            seconds, arrays = timed(served, *json.loads(line))
-        except RuntimeError as error:
-            if "allocate memory" not in str(error):
-                raise
-            seconds, arrays = math.inf, []
+        seconds, arrays = timed(served, *json.loads(line))
         print(json.dumps([seconds, [array.tolist() for array in arrays]]), file=replies)

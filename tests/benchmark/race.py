@@ -1,7 +1,6 @@
 """Runs the contenders in turns on the same fresh inputs, and checks that they agree."""
 
 import json
-import math
 import random
 import subprocess
 import sys
@@ -128,13 +127,12 @@ def race(title, runners, tokenizer, rounds, *, exact=True, lengths=(96, 512)):
                 time.sleep(0.2)  # for the last one's threads to stop spinning
                 seconds, results[contender] = run(job, arguments)
                 times[contender].append(seconds)
-            finished = filter(None, results.values())
-            errors += [disagreement(results["thinkin"], other, exact) for other in finished]
+            errors += [disagreement(results["thinkin"], other, exact) for other in results.values()]
             if sum(map(sum, times.values())) > PATIENCE:
                 break
         ours, *others = medians = [median(seconds) for seconds in times.values()]
         probability, bits, differing = np.max(errors, axis=0)
-        cells = " | ".join(f"{s:.3g} s" if s < math.inf else "out of memory" for s in medians)
+        cells = " | ".join(f"{seconds:.3g} s" for seconds in medians)
         ratio = min(others) / ours
         print(f"| {name} | {cells} | {ratio:.1f}x | {probability:.0e} | {bits:.0e} |", flush=True)
         assert not exact or (probability <= 1e-3 and bits <= 0.01 and not differing), name
