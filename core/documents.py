@@ -82,6 +82,11 @@ def _decode(text: str, path: Path) -> list[Grid] | list[StudyRun]:
             f"{path} has format {header.format} and this thinkin reads up to {FORMAT}. "
             "Upgrade thinkin."
         )
+    if header.kind == "shift":
+        raise InputError(
+            f"{path} holds a shift's counts, and has no heatmap or curve to show. "
+            "For those, give `thinkin shift` a prompt."
+        )
     if header.kind not in ("lens", "study"):
         raise ValueError(f"unknown kind {header.kind!r}")
     document: Any = _Document[Grid] if header.kind == "lens" else _Document[StudyRun]

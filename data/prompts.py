@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice, permutations
 from pathlib import Path
@@ -13,7 +13,7 @@ from thinkin.data.columns import count_language_columns, language_columns, words
 from thinkin.data.culture import culture_questions
 from thinkin.data.errors import InputError
 from thinkin.data.files import MAX_ROWS, decode, read_bytes, too_many_rows
-from thinkin.data.table import read_table
+from thinkin.data.table import Table, read_table
 from thinkin.data.tasks import TaskItem, build_items, cloze_line, translation_line
 from thinkin.data.wordlist import builtin_words
 
@@ -113,22 +113,30 @@ def _rows_by_word() -> dict[str, dict[str, tuple[str, ...]]]:
     }
 
 
-def read_prompts(path: Path) -> list[PromptEntry]:
-    """Read a table or JSON Lines, going by the extension, or else one prompt a line."""
+def read_prompts(path: Path, note: Callable[[str], None] = lambda _: None) -> list[PromptEntry]:
+    """Read a table or JSON Lines, going by the extension, or else one prompt a line.
+
+    `note` is told of an encoding that had to be guessed.
+    """
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv", ".xlsx", ".xlsm", ".xls"):
-        entries = list(_table_prompts(path))
-    elif suffix in (".jsonl", ".ndjson", ".json"):
-        entries = list(_json_prompts(path))
+        table = read_table(path, _header_score, "prompt,en,ja")
+        entries, notes = list(_table_prompts(table, path)), table.notes
     else:
-        entries = [PromptEntry(line, {}, path.name) for _, line in _filled_lines(path)]
+        text, notes = decode(read_bytes(path), path)
+        lines = _filled_lines(text, path)
+        if suffix in (".jsonl", ".ndjson", ".json"):
+            entries = list(_json_prompts(lines, path))
+        else:
+            entries = [PromptEntry(line, {}, path.name) for _, line in lines]
     if not entries:
         raise InputError(f"{path} has no prompts. Put one on each line.")
+    for each in notes:
+        note(f"{path.name}: {each}")
     return entries
 
 
-def _filled_lines(path: Path) -> list[tuple[int, str]]:
-    text, _ = decode(read_bytes(path), path)
+def _filled_lines(text: str, path: Path) -> list[tuple[int, str]]:
     numbered = enumerate((match[1] for match in _LINE.finditer(text)), start=1)
     lines = list(islice((pair for pair in numbered if pair[1].strip()), MAX_ROWS + 1))
     if len(lines) > MAX_ROWS:
@@ -136,10 +144,10 @@ def _filled_lines(path: Path) -> list[tuple[int, str]]:
     return lines
 
 
-def _json_prompts(path: Path) -> Iterator[PromptEntry]:
+def _json_prompts(lines: list[tuple[int, str]], path: Path) -> Iterator[PromptEntry]:
     decoder: msgspec.json.Decoder[str | _JsonPrompt] = msgspec.json.Decoder(str | _JsonPrompt)
     remedy = 'Write each line as a JSON string, or like {"prompt": "...", "words": {"en": "..."}}.'
-    for number, line in _filled_lines(path):
+    for number, line in lines:
         try:
             value = decoder.decode(line)
         except (msgspec.DecodeError, RecursionError) as error:
@@ -156,8 +164,7 @@ def _json_prompts(path: Path) -> Iterator[PromptEntry]:
         yield PromptEntry(text, words, path.name, record.title or "")
 
 
-def _table_prompts(path: Path) -> Iterator[PromptEntry]:
-    table = read_table(path, _header_score, "prompt,en,ja")
+def _table_prompts(table: Table, path: Path) -> Iterator[PromptEntry]:
     headings = [heading.lower() for heading in table.header]
     prompt_heading = next(name for name in _PROMPT_HEADINGS if name in headings)
     if headings.count(prompt_heading) > 1:

@@ -58,3 +58,11 @@ async def test_own_files_are_listed_and_a_selection_can_be_saved(explorer, tmp_p
         await app.answer(tmp_path / "some.jsonl")
         await app.until(lambda: app.app.screen is app.main)
         assert read_prompts(tmp_path / "some.jsonl")[0].text == "zebra 2999 "
+
+
+async def test_a_guessed_encoding_is_named(explorer, tmp_path):
+    old = tmp_path / "old.txt"
+    old.write_text("日本の首都はどこですか。\n今日はとてもいい天気ですね。\n", encoding="cp932")
+    async with explorer(tab="prompts", prompt_files=(str(old),)) as app:
+        await app.see("日本の首都")
+        await app.until(lambda: any("old.txt: Read as cp932" in n for n in app.notices()))

@@ -1,6 +1,5 @@
 """The Prompts tab: everything there is to open, filtered as you type."""
 
-import asyncio
 from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
@@ -15,7 +14,7 @@ from thinkin.core.errors import describe
 from thinkin.core.files import write_atomically
 from thinkin.core.text import printable
 from thinkin.data.errors import InputError
-from thinkin.data.prompts import PromptEntry, read_prompts
+from thinkin.data.prompts import PromptEntry
 from thinkin.tui import keys
 from thinkin.tui.dialogs.dialog import LineInput
 from thinkin.tui.dialogs.form import Field, Form
@@ -37,7 +36,7 @@ class PromptsPane(Pane):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._catalogue = Catalogue(context)
+        self._catalogue = Catalogue(context, self.say)
         self._search = LineInput(placeholder=f"{self.key('find')} to search")
         self._rows: Rows[PromptEntry] = Rows(self._row, self._groups, "Nothing matches.")
         self._preview = Static(classes="preview")
@@ -154,7 +153,7 @@ class PromptsPane(Pane):
     async def action_add_file(self) -> None:
         async def accept(values: dict[str, str]) -> None:
             path = typed_path(values["File"]).absolute()
-            self._catalogue.add_file(str(path), await asyncio.to_thread(read_prompts, path))
+            await self._catalogue.add_file(str(path))
             files = (*self.context.workspace.prompt_files, str(path))
             self.context.update(prompt_files=tuple(dict.fromkeys(files)))
             self._look_up(reload=True)

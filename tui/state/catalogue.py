@@ -1,6 +1,7 @@
 """Gathers the prompts that the Prompts tab lists."""
 
 import asyncio
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -27,15 +28,16 @@ def builtin_prompts() -> list[PromptEntry]:
 class Catalogue:
     """A source is indexed once. Only the small ones, history and bookmarks, are read again."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, note: Callable[[str], None]) -> None:
+        self._context, self._note = context, note
         self._files: dict[str, PromptIndex] = {}
         self._builtin: PromptIndex | None = None
         self._sources: list[PromptIndex] = []
         self.groups = [ALL]
         self.outdated = True
 
-    def add_file(self, name: str, entries: list[PromptEntry]) -> None:
+    async def add_file(self, name: str) -> None:
+        entries = await asyncio.to_thread(read_prompts, Path(name).expanduser(), self._note)
         self._files[name] = PromptIndex(entries)
 
     def forget_files(self) -> None:
@@ -49,13 +51,13 @@ class Catalogue:
         names = list(dict.fromkeys((*context.config.prompt_files, *context.workspace.prompt_files)))
         for name in (name for name in names if name not in self._files):
             try:
-                self.add_file(name, await asyncio.to_thread(read_prompts, Path(name).expanduser()))
+                await self.add_file(name)
             except ThinkinError as error:
                 errors.append(error)
                 # With no rows it could never be taken off the list by hand.
                 files = context.workspace.prompt_files
                 context.update(prompt_files=tuple(file for file in files if file != name))
-                self.add_file(name, [])
+                self._files[name] = PromptIndex([])
         self._builtin = self._builtin or PromptIndex(await asyncio.to_thread(builtin_prompts))
         own = await asyncio.to_thread(lambda: [*library.bookmarks(), *library.history()])
         saved = PromptIndex(context.saved_prompts())
