@@ -11,6 +11,7 @@ from typing import BinaryIO, NoReturn
 from thinkin.core.engine import messages
 from thinkin.core.engine.messages import Cancel, Done, Heartbeat, Job, Look, Reply, Survey
 from thinkin.core.engine.queue import JobQueue
+from thinkin.core.libraries import import_model_libraries
 
 
 class _Server:
@@ -72,6 +73,7 @@ class _Server:
                 self.send(0, Heartbeat())
 
     def work(self) -> NoReturn:
+        import_model_libraries()
         from thinkin.core.engine.worker import Worker
 
         self._imported.set()

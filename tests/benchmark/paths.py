@@ -81,5 +81,5 @@ def run():
         _row("`thinkin study`: 20, 200 items", *(_command(*study, n) for n in (20, 200)))
         _row(
             "`thinkin paper`: 4, 40 items",
-            *(_command("paper", "-o", folder, "--limit", n) for n in (4, 40)),
+            *(_command("paper", "-m", SMOLLM, "-o", folder, "--limit", n) for n in (4, 40)),
         )

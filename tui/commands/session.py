@@ -15,6 +15,7 @@ from rich.text import Text
 
 from thinkin.core.documents import encode_result, save_result
 from thinkin.core.export import SUFFIXES
+from thinkin.core.libraries import import_model_libraries
 from thinkin.core.progress import Progress
 from thinkin.core.results import Grid, StudyRun
 from thinkin.core.spec import ModelSpec, short_name
@@ -60,6 +61,7 @@ class Session:
         """Drop every reference to the last model first, so that its memory is free for this one."""
         self._model = short_name(spec.name)
         self.report(Progress("Starting"))
+        import_model_libraries()
         from thinkin.core.model.loading import load_model
 
         gc.collect()
