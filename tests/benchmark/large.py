@@ -63,7 +63,7 @@ class Forward:
 
 
 def eight_bit(shape, device, rounds):
-    print("\n| 8-bit forward pass | thinkin | bitsandbytes' default | ratio |\n|---|---|---|---|")
+    print("\n| Tokens, 8-bit forward pass | thinkin | bitsandbytes | ratio |\n|---|---|---|---|")
     times = {}
     for ours in True, False:
         network = random_network(shape, device)
@@ -79,7 +79,7 @@ def eight_bit(shape, device, rounds):
         gc.collect()
     for length in 1, 96, 512:
         own, default = times[True, length], times[False, length]
-        print(f"| {length} tokens | {own:.3g} s | {default:.3g} s | {default / own:.2f}x |")
+        print(f"| {length} | {own:.3g} s | {default:.3g} s | {default / own:.2f}x |")
     print(f"\nThe blocks' 8-bit weights: {size / 1e9:.2f} GB. In 16 bits: {half / 1e9:.2f} GB.")
 
 

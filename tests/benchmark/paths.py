@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from huggingface_hub import constants
 
@@ -20,16 +21,23 @@ from thinkin.tui.state.search import PromptIndex
 
 
 def _seconds(work, *arguments, **keywords):
-    began = time.perf_counter()
-    work(*arguments, **keywords)
-    return time.perf_counter() - began
+    """The median of three runs, or one run if it is long."""
+    times = []
+    while len(times) < 3 and not (times and times[0] > 30):
+        began = time.perf_counter()
+        work(*arguments, **keywords)
+        times.append(time.perf_counter() - began)
+    return median(times)
 
 
 def _command(*arguments):
+    return _seconds(_run_afresh, arguments)
+
+
+def _run_afresh(arguments):
     with tempfile.TemporaryDirectory() as cache:  # so that no study is resumed
         env = os.environ | {"HF_HOME": constants.HF_HOME, "XDG_CACHE_HOME": cache}
-        command = [THINKIN, *map(str, arguments)]
-        return _seconds(subprocess.run, command, check=True, capture_output=True, env=env)
+        subprocess.run([THINKIN, *map(str, arguments)], check=True, capture_output=True, env=env)
 
 
 def _view(path):
@@ -44,7 +52,8 @@ def _search(count):
         [PromptEntry(f"{items[n % len(items)].text}{n}", {}, "") for n in range(count)]
     )
     asyncio.run(index.prepare())
-    return _seconds(asyncio.run, index.search("musiq"))
+    queries = iter(("musiq", "livre", "montagn"))
+    return _seconds(lambda: asyncio.run(index.search(next(queries))))
 
 
 def _row(name, *seconds):
