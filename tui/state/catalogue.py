@@ -55,8 +55,8 @@ class Catalogue:
             except ThinkinError as error:
                 errors.append(error)
                 # With no rows it could never be taken off the list by hand.
-                files = context.workspace.prompt_files
-                context.update(prompt_files=tuple(file for file in files if file != name))
+                added = context.workspace.prompt_files
+                context.update(prompt_files=tuple(file for file in added if file != name))
                 self._files[name] = PromptIndex([])
         self._builtin = self._builtin or PromptIndex(await asyncio.to_thread(builtin_prompts))
         own = await asyncio.to_thread(lambda: [*library.bookmarks(), *library.history()])
