@@ -34,7 +34,7 @@ class PromptEntry(msgspec.Struct, frozen=True):
 class _JsonPrompt(msgspec.Struct):
     prompt: str | None = None
     text: str | None = None
-    words: dict[str, str | list[str]] | None = None
+    words: dict[str, str | list[str] | None] | None = None
     title: str | None = None
 
 

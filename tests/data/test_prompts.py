@@ -119,3 +119,8 @@ def test_prompt_text_is_never_changed(
     for name, text in files.items():
         entries = read(tmp_path_factory.getbasetemp(), name, text)
         assert [entry.text for entry in entries] == prompts
+
+
+def test_a_null_word_is_left_out(tmp_path):
+    (path := tmp_path / "p.jsonl").write_text('{"prompt": "a", "words": {"en": "b", "ja": null}}')
+    assert read_prompts(path)[0].words == {"en": "b"}
