@@ -1,6 +1,7 @@
 import asyncio
 import random
 import sys
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -113,10 +114,13 @@ async def test_a_storm_ends_on_the_right_grid_with_memory_flat(
                 engine.memory_info().rss for engine in engine_server[0].children()
             )
 
-        for step in range(2000):
+        # The first 2,000 fill the caches. Their peak counts, since Esc may have ended the engine.
+        warm = 0
+        for step in range(4000):
             chance = draw.random()
-            if step == 700:
-                warm = memory()
+            if step <= 2000 and step % 50 == 0:
+                with suppress(psutil.NoSuchProcess):
+                    warm = max(warm, memory())
             if chance < 0.01:
                 size = Size(draw.randrange(20, 160), draw.randrange(5, 50))
                 app.app.post_message(events.Resize(size, size))
