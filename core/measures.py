@@ -81,7 +81,7 @@ def _of_share(code: str, shares: Array) -> Measure:
 
 def contributions(grid: Grid, token: int, position: int) -> Array:
     """[block][attention, MLP]: what each adds to a pin's log-probability, given sublayers."""
-    if grid.layers[1] != 0.5:
+    if not grid.has_sublayers:
         return np.zeros((0, 2))
     return np.diff(grid.pins[token].logprob[:, position]).reshape(-1, 2)
 

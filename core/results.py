@@ -26,6 +26,10 @@ class Run(msgspec.Struct, kw_only=True, eq=False):
     vocabulary: dict[int, str] = {}
     """The text of every token id in the result. A byte that is no whole character is `⟨E9⟩`."""
 
+    @property
+    def has_sublayers(self) -> bool:
+        return bool(self.layers[1] == 0.5)
+
 
 def origin_fields(run: Run, **changes: Any) -> dict[str, Any]:
     """The keywords with which a new result says that it was made as `run` was."""

@@ -37,12 +37,13 @@ def workspace_for(runs: "list[Grid] | list[StudyRun]", last: "Workspace") -> "Wo
     )
     if not isinstance(first, Grid):
         return workspace.changed(tab="study")
-    split_synonyms(typed_words(first.words))
+    words = typed_words(first.words)
+    split_synonyms(words)  # refuses a file's bad words before they reach the screen
     shifted = (run for run in runs if isinstance(run, Grid) and run.prompt == first.prompt)
     return workspace.changed(
         tab="compare" if specs[1:] else "lens",
         prompt=first.prompt,
-        words=typed_words(first.words),
-        sublayers=bool(first.layers[1] == 0.5),
+        words=words,
+        sublayers=first.has_sublayers,
         shift=next((run.shift for run in shifted if run.shift), None),
     )
