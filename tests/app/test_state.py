@@ -81,11 +81,12 @@ async def test_keys_can_be_remapped(explorer):
         assert " i edit" in app.text()
 
 
-@pytest.mark.parametrize("text", ['[keys]\neditt = "i"', "[keys"])
-def test_a_bad_config_is_refused_with_its_path(terminal, text):
+@pytest.mark.parametrize(("text", "cause"), [('[keys]\neditt = "i"', "editt"), ("[keys", "']'")])
+def test_a_bad_config_is_refused_with_its_path(terminal, text, cause):
     write_config(text)
     screen = terminal(THINKIN, size=(250, 30)).wait_for("exit=2")
     assert str(config_file()) in screen
+    assert cause in screen
 
 
 def test_default_keys_are_unique_and_left_alone_by_tmux_and_screen():

@@ -22,7 +22,9 @@ def random_head(vocabulary, scale=1.0, cap=None):
 
 
 @given(
-    vocabulary=st.sampled_from([1, 5, 63, 64, 65, 4095, 4096, 4097, 8192, 9217, 70011]),
+    vocabulary=st.sampled_from(
+        [1, 5, 63, 64, 65, 127, 128, 129, 4095, 4096, 4097, 8192, 9217, 70011]
+    ),
     positions=st.integers(1, 5),
     layers=st.integers(1, 4),
     k=st.sampled_from([1, 5, 100]),
