@@ -91,13 +91,15 @@ class Engine:
 
     def stop(self, reason: str = "Stopped.") -> None:
         """Kill the engine, which frees its memory for certain. The next call starts a new one."""
-        if self._task:
+        if self._task and not self._task.cancelling():
             self._task.cancel()
         self._end(Failed(reason, "engine"), Link.OFF)
 
     async def close(self) -> None:
         process = self.process
         self.stop()
+        if self._task:
+            await asyncio.wait([self._task], timeout=1)
         if process:
             with suppress(TimeoutError):
                 await asyncio.wait_for(process.wait(), 1)
@@ -123,13 +125,32 @@ class Engine:
             self._watchdog.cancel()
         self._watchdog = asyncio.get_running_loop().call_later(_SILENT_SECONDS, expire)
 
-    def _end(self, failure: Failed, link: Link) -> None:
-        if self.process and self.process.returncode is None:
+    async def _spawn(self) -> Process:
+        # A session of its own: it cannot prompt on the app's terminal or get its Ctrl+C.
+        spawning = asyncio.create_task(
+            asyncio.create_subprocess_exec(
+                *self._command, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
+            )
+        )
+        try:
+            # If cancelled, asyncio would kill the command alone and leave what that has started.
+            return await asyncio.shield(spawning)
+        except asyncio.CancelledError:
+            with suppress(OSError):
+                self._kill(await spawning)
+            raise
+
+    def _kill(self, process: Process) -> None:
+        if process.returncode is None:
             # ssh and srun need the chance to end their far side; the engine itself needs none.
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGTERM if self.is_remote else signal.SIGKILL)
-        if self.process and self.process.stdin:
-            self.process.stdin.close()
+                os.killpg(process.pid, signal.SIGTERM if self.is_remote else signal.SIGKILL)
+        if process.stdin:
+            process.stdin.close()
+
+    def _end(self, failure: Failed, link: Link) -> None:
+        if self.process:
+            self._kill(self.process)
         for call in self._calls.values():
             call.replies.put_nowait(failure)
         self.process, self._loss, self._calls, self._unsent = None, failure, {}, {}
@@ -138,10 +159,7 @@ class Engine:
     async def _run(self) -> None:
         self.chatter.clear()
         try:
-            # A session of its own: it cannot prompt on the app's terminal or get its Ctrl+C.
-            process = self.process = await asyncio.create_subprocess_exec(
-                *self._command, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
-            )
+            process = self.process = await self._spawn()
         except OSError as error:
             cause = f"Cannot run {self._command[0]}: {error.strerror}. Check --via."
             self._end(Failed(safe_message(cause), "engine"), Link.LOST)

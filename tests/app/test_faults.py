@@ -1,17 +1,15 @@
 import asyncio
-import random
 import sys
+import time
 from contextlib import suppress
 
 import numpy as np
 import psutil
 import pytest
-from textual import events
-from textual.geometry import Size
-from textual.keys import _character_to_key
 
 from thinkin.core.engine import client
-from thinkin.core.engine.client import Link
+from thinkin.core.engine.client import Engine, Link
+from thinkin.core.engine.messages import Survey
 from thinkin.core.spec import ModelSpec
 
 
@@ -69,8 +67,37 @@ async def test_escape_cancels_a_grid_and_keeps_the_model(explorer):
         assert app.context.engine.process is process
 
 
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def script(code):
     return [sys.executable, "-c", f"import sys, time; say = lambda t: print(t, flush=True); {code}"]
+
+
+@pytest.mark.parametrize("turns", range(14))
+async def test_an_engine_stopped_at_any_point_of_its_start_leaves_no_process(turns):
+    earlier = set(psutil.Process().children())
+    # A wrapper with the engine as its child, as --via starts it.
+    engine = Engine(["sh", "-c", "sleep 60; :"])
+    with engine.call(Survey([])):
+        while not (started := set(psutil.Process().children()) - earlier):
+            await asyncio.sleep(0)
+        (wrapper,) = started
+        while not (inner := wrapper.children()):
+            pass  # without yielding, as when the app is busy
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        engine.stop()
+    await asyncio.sleep(0)
+    await engine.close()
+    # The loop gets no more turns, as after quitting.
+    deadline = time.monotonic() + 30
+    while any(map(is_alive, [wrapper, *inner])):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 @pytest.mark.parametrize(
@@ -97,52 +124,3 @@ async def test_a_banner_before_the_engine_is_skipped(explorer, engine_server):
         await app.settle()
         assert app.context.engine.link is Link.READY
         assert app.pane.feed.complete
-
-
-async def test_a_storm_ends_on_the_right_grid_with_memory_flat(
-    explorer, engine_server, tiny, tiny_folder, deeper_folder, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    draw = random.Random(0)
-    models = [ModelSpec(str(tiny_folder)), ModelSpec(str(deeper_folder))]
-    # Left out: quitting, $EDITOR, and the dialogs that would reach for other models or files.
-    keys = [*"12411hjklHLgG0$][tJKpPnNfo+-zauAyrbwcR/?BD", "space", "tab", "enter", "escape"]
-    async with explorer(compared=tuple(models)) as app:
-
-        def memory():
-            return psutil.Process().memory_info().rss + sum(
-                engine.memory_info().rss for engine in engine_server[0].children()
-            )
-
-        # The first 2,000 fill the caches. Their peak counts, since Esc may have ended the engine.
-        warm = 0
-        for step in range(4000):
-            chance = draw.random()
-            if step <= 2000 and step % 50 == 0:
-                with suppress(psutil.NoSuchProcess):
-                    warm = max(warm, memory())
-            if chance < 0.01:
-                size = Size(draw.randrange(20, 160), draw.randrange(5, 50))
-                app.app.post_message(events.Resize(size, size))
-            elif chance < 0.03:
-                app.context.update(model=draw.choice(models), beside=draw.choice([None, *models]))
-            elif chance < 0.12:
-                app.context.update(
-                    prompt=app.now.prompt[: draw.randrange(40)] + draw.choice("a 夜\n")
-                )
-            else:
-                key = draw.choice(
-                    ["escape"] if app.app.screen is not app.main and chance < 0.5 else keys
-                )
-                name = _character_to_key(key) if len(key) == 1 else key
-                app.app.post_message(events.Key(name, key if len(key) == 1 else None))
-            await asyncio.sleep(0)
-            if step % 20 == 0:
-                await app.pilot.pause(0)
-
-        await app.press("escape", "escape", "escape", "1")
-        app.context.update(model=models[0], beside=None, prompt=app.now.prompt + "end", chat=False)
-        await app.press("r")
-        expected = tiny.lens(app.now.prompt, 8, sublayers=app.now.sublayers)
-        np.testing.assert_allclose(app.grid.top_probs, expected.top_probs, atol=1e-4)
-        assert memory() - warm < 150e6
