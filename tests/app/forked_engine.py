@@ -17,7 +17,8 @@ def serve(path):
         while True:
             connection, _ = listener.accept()
             environment, descriptors, *_ = socket.recv_fds(connection, 1 << 16, 3)
-            if os.fork() == 0:
+            # A relay that was killed just after it connected has sent nothing.
+            if descriptors and os.fork() == 0:
                 os.environ.update(pair.split("=", 1) for pair in environment.decode().split("\0"))
                 for number, descriptor in enumerate(descriptors):
                     os.dup2(descriptor, number)
