@@ -9,6 +9,11 @@ from thinkin.data.errors import ThinkinError
 from thinkin.data.folders import cache_folder, state_folder
 
 
+def nearest_existing(path: Path) -> Path:
+    """The path itself, or else the folder in which it or its parents would be made."""
+    return next(place for place in (path, *path.absolute().parents) if place.exists())
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace the file in one step.
 

@@ -1,12 +1,11 @@
-"""A tuned lens's folder, in the tuned-lens project's format: finding it and checking its config."""
+"""A tuned lens's folder, in the tuned-lens project's format, and the checks on its config."""
 
-from contextlib import suppress
 from pathlib import Path, PurePath
 
 import msgspec
 
 from thinkin.core.results import Run
-from thinkin.data.errors import InputError, ThinkinError
+from thinkin.data.errors import InputError
 from thinkin.data.files import read_bytes
 
 CONFIG = "config.json"
@@ -15,7 +14,6 @@ RECORD = "fit.json"
 """Our own addition: how the lens was trained, and how well."""
 
 _LINEAR = "linear_tuned_lens"
-_COLLECTION = "AlignmentResearch/tuned-lens"
 
 
 class LensConfig(msgspec.Struct):
@@ -76,54 +74,3 @@ def check_config(config: LensConfig, name: str, model: Run, width: int) -> None:
             f"The lens {name} is for {trained_on}@{revision}, and this is revision "
             f"{model.revision}. {remedy}"
         )
-
-
-def find_lens(name: str) -> Path:
-    """A folder, or else a Hub repository, or else an entry in the project's own collection."""
-    folder = Path(name).expanduser()
-    if folder.is_dir():
-        if not (folder / CONFIG).is_file() or params_file(folder) is None:
-            raise InputError(
-                f"The folder {name} has no finished lens: it needs {CONFIG} and {PARAMS[0]}. "
-                "Train one, or finish training it, with `thinkin fit`."
-            )
-        return folder
-    if name.startswith(("/", ".", "~")) or folder.exists():
-        raise InputError(f"There is no folder {name}. Give a tuned lens's folder or its Hub id.")
-    return _from_hub(name)
-
-
-def _from_hub(name: str) -> Path:
-    from huggingface_hub import errors, hf_hub_download
-
-    repo, _, revision = name.partition("@")
-    places = (repo, "model", ""), (_COLLECTION, "space", f"lens/{repo}/")
-    absent = (
-        errors.EntryNotFoundError,
-        errors.RepositoryNotFoundError,
-        errors.RevisionNotFoundError,
-        errors.HFValidationError,
-    )
-    try:
-        for cached in True, False:
-            for (place, kind, prefix), params in ((p, n) for p in places for n in PARAMS):
-                with suppress(*absent):
-                    for file in params, CONFIG:
-                        path = hf_hub_download(
-                            place,
-                            prefix + file,
-                            repo_type=kind,
-                            revision=revision or None,
-                            local_files_only=cached,
-                        )
-                    return Path(path).parent
-    except Exception as error:
-        # Only the type is shown: the text of a transport error can hold a request's headers.
-        raise ThinkinError(
-            f"{name} is not a folder, and fetching it from the Hub failed "
-            f"({type(error).__name__}). Check the name, the network and the free space."
-        ) from error
-    raise InputError(
-        f"{name} is not a folder, and no tuned lens of that name could be fetched from the Hub. "
-        "Check the spelling and the network, or train one with `thinkin fit`."
-    )

@@ -23,11 +23,12 @@ from thinkin.core.engine.messages import (
 from thinkin.core.engine.queue import Entry, JobQueue
 from thinkin.core.errors import describe, safe_message
 from thinkin.core.hub import Download
+from thinkin.core.lenshub import find_lens
 from thinkin.core.model.devices import OutOfMemory
 from thinkin.core.model.loading import load_model
 from thinkin.core.model.model import Model
 from thinkin.core.model.survey import describe_loaded
-from thinkin.core.progress import Progress
+from thinkin.core.progress import Progress, Report
 from thinkin.core.spec import ModelSpec, short_name
 from thinkin.core.study.run import stream_study
 from thinkin.core.text import format_bytes
@@ -99,6 +100,8 @@ class Worker:
         self._send(entry.number, describe_loaded(model))
         match entry.job.task:
             case LensTask(query):
+                if query.view.tuned_lens:
+                    find_lens(query.view.tuned_lens, *self._load_callbacks(entry.job.spec))
                 yield from model.stream(query, lambda: entry.focus)
             case StudyTask(plan):
                 for step in stream_study(model, plan):
@@ -111,7 +114,8 @@ class Worker:
                 result = model.fit_lens(text, folder, report=report)
                 yield Note(safe_message(f"The tuned lens is in {folder}. {result}"))
 
-    def _load(self, spec: ModelSpec) -> None:
+    def _load_callbacks(self, spec: ModelSpec) -> tuple[Report, Callable[[Download], None]]:
+        """They serve every job for the model, since typing replaces the one that began a load."""
         wanted_at = time.monotonic()
 
         def report(progress: Progress) -> None:
@@ -128,12 +132,17 @@ class Worker:
             if not any(entry.job.may_download for entry in self._queue.waiting(spec)):
                 raise _NeedsConsent(f"{plan.repo} is a download of {format_bytes(plan.size)}.")
 
+        return report, confirm
+
+    def _load(self, spec: ModelSpec) -> None:
         try:
-            model = load_model(spec, report, confirm, lambda: self._unload_other_than(spec))
+            model = load_model(
+                spec, *self._load_callbacks(spec), lambda: self._unload_other_than(spec)
+            )
         except _Interrupted:
             pass
         except Exception as error:
-            failure = _failure(error, "download" if isinstance(error, _NeedsConsent) else "load")
+            failure = _failure(error, "load")
             for entry in self._queue.waiting(spec):
                 self._finish(entry, failure)
         else:
@@ -158,5 +167,6 @@ def _free_memory() -> None:
         torch.get_device_module().empty_cache()
 
 
-def _failure(error: Exception, kind: Literal["run", "load", "download"]) -> Failed:
-    return Failed(describe(error), kind, safe_message("".join(traceback.format_exception(error))))
+def _failure(error: Exception, kind: Literal["run", "load"]) -> Failed:
+    trace = safe_message("".join(traceback.format_exception(error)))
+    return Failed(describe(error), "download" if isinstance(error, _NeedsConsent) else kind, trace)

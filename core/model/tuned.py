@@ -10,6 +10,7 @@ from torch import Tensor
 
 from thinkin.core import lensfiles
 from thinkin.core.fit import FitResult
+from thinkin.core.lenshub import find_lens
 from thinkin.core.model.anatomy import Anatomy, Head
 from thinkin.core.model.devices import is_out_of_memory
 from thinkin.core.model.kernels import linear
@@ -48,7 +49,7 @@ class TunedLenses:
         """Changes with the kept lens's files."""
 
     def get(self, name: str) -> TunedLens:
-        folder = lensfiles.find_lens(name)
+        folder = find_lens(name)
         files = [
             path for n in (lensfiles.CONFIG, *lensfiles.PARAMS) if (path := folder / n).exists()
         ]

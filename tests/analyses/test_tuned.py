@@ -2,13 +2,13 @@ import json
 import os
 import shutil
 
-import huggingface_hub
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
 
 from tests import oracle
+from tests.core.mock_hub import serving
 from thinkin.core import InputError, lensfiles
 from thinkin.core.results import Run
 
@@ -72,18 +72,19 @@ def test_safetensors_without_biases(tiny, tmp_path):
     assert_reads_through(tiny, tmp_path, modules)
 
 
-def test_a_hub_id_is_found_in_the_projects_collection(tiny, tmp_path, monkeypatch):
-    save_lens(tmp_path / "space/AlignmentResearch/tuned-lens/lens/owner/tiny", translators())
-
-    def download(repo, name, *, repo_type, **_):
-        if not (path := tmp_path / repo_type / repo / name).exists():
-            raise huggingface_hub.errors.LocalEntryNotFoundError(name)
-        return str(path)
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    assert_reads_through(tiny, "owner/tiny", translators())
-    with pytest.raises(InputError, match="no tuned lens of that name"):
-        tiny.lens(PROMPT, tuned_lens="owner/other")
+@pytest.mark.parametrize(
+    ("repo", "prefix"), [("owner/tiny", ""), ("AlignmentResearch/tuned-lens", "lens/owner/tiny/")]
+)
+def test_a_lens_is_fetched_from_the_hub_once(tiny, tmp_path, monkeypatch, repo, prefix):
+    folder = save_lens(tmp_path / "lens", translators())
+    files = {prefix + path.name: path.read_bytes() for path in folder.iterdir()}
+    with serving(files, tmp_path / "hub", monkeypatch) as server:
+        server.repo = repo
+        for _ in range(2):
+            assert_reads_through(tiny, "owner/tiny", translators())
+        assert sorted(server.sent) == sorted(files)
+        with pytest.raises(InputError, match="no tuned lens of that name"):
+            tiny.lens(PROMPT, tuned_lens="owner/other")
 
 
 @pytest.mark.parametrize(

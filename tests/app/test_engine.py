@@ -6,14 +6,17 @@ from itertools import count
 import numpy as np
 import pytest
 
+from tests.analyses.test_tuned import save_lens, translators
+from tests.core.mock_hub import REPO, serving
+from thinkin.core import lenshub
 from thinkin.core.cells import Columns, PartialGrid
 from thinkin.core.engine import messages, worker
-from thinkin.core.engine.messages import Done, Failed, Job, LensTask, Priority
+from thinkin.core.engine.messages import Done, Failed, Job, LensTask, Loading, Priority
 from thinkin.core.engine.queue import JobQueue
 from thinkin.core.hub import Download
 from thinkin.core.model import loading
 from thinkin.core.model.devices import OutOfMemory
-from thinkin.core.options import LensQuery
+from thinkin.core.options import LensQuery, View
 from thinkin.core.packing import pack, unpack
 from thinkin.core.spec import ModelSpec
 
@@ -26,9 +29,9 @@ class Bench:
     def _receive(self, number, reply):
         self.sent.append(messages.decode(messages.encode(number, reply)[4:]))
 
-    def ask(self, folder, prompt="music", focus=None, **settings):
+    def ask(self, folder, prompt="music", focus=None, lens=None, **settings):
         number = next(self._numbers)
-        task = LensTask(LensQuery(prompt), focus)
+        task = LensTask(LensQuery(prompt, view=View(tuned_lens=lens)), focus)
         self.queue.add(number, Job(ModelSpec(str(folder)), task, **settings))
         return number
 
@@ -104,6 +107,23 @@ def test_a_large_download_waits_for_consent(bench, tiny_folder, monkeypatch):
     agreed = bench.ask(tiny_folder, may_download=True)
     bench.drain()
     assert bench.of(Done)[0][0] == agreed
+
+
+def test_a_large_tuned_lens_waits_for_consent(bench, tiny_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(lenshub, "LARGE_DOWNLOAD", 1000)
+    files = {p.name: p.read_bytes() for p in save_lens(tmp_path / "lens", translators()).iterdir()}
+    with serving(files, tmp_path / "hub", monkeypatch) as server:
+        bench.ask(tiny_folder, lens=REPO)
+        bench.drain()
+        ((_, failure),) = bench.of(Failed)
+        assert (failure.kind, server.sent) == ("download", [])
+        agreed = bench.ask(tiny_folder, lens=REPO, may_download=True)
+        bench.drain()
+        assert any(reply.progress.in_bytes for _, reply in bench.of(Loading))
+        cached = bench.ask(tiny_folder, lens=REPO)
+        bench.drain()
+    assert [number for number, _ in bench.of(Done)] == [agreed, cached]
+    assert bench.of(PartialGrid)[-1][1].grid.lens == "tuned (tiny)"
 
 
 def test_work_ahead_never_loads_a_model(bench, tiny_folder):

@@ -3,15 +3,18 @@
 import hashlib
 import json
 import re
-from contextlib import suppress
+import threading
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from huggingface_hub import constants, hf_api
 
 COMMIT = "c0ffee" + "0" * 34
 REPO = "lab/tiny"
 TOKEN = "hf_" + "Test" * 8
 
 _ROUTE = re.compile(
-    r"(/api/models)?/(?P<repo>[^/]+/[^/]+)"
+    r"(/api/models|/spaces)?/(?P<repo>[^/]+/[^/]+)"
     r"(/(?P<action>revision|tree|resolve|auth-check)(/(?P<revision>[^/]+)(/(?P<file>.+))?)?)?"
 )
 
@@ -20,13 +23,29 @@ class MockHub(ThreadingHTTPServer):
     def __init__(self, files):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.files = files
+        self.repo, self.files = REPO, files
         self.gated = False
         self.status = None
         """Answers every request with this, and echoes the request's token."""
         self.drop_once = set()
         """Files whose first transfer breaks off half way."""
         self.sent = []
+
+
+@contextmanager
+def serving(files, cache, monkeypatch):
+    with MockHub(files) as mock:
+        # The library reads HF_ENDPOINT and HF_HOME once, as it is imported.
+        template = mock.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(hf_api.api, "endpoint", mock.url)
+        monkeypatch.setattr(constants, "ENDPOINT", mock.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setenv("HF_TOKEN", "hf_" + "Other" * 7)
+        threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
+        yield mock
+        mock.shutdown()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -46,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         hub, credentials = self.server, self.headers.get("Authorization", "")
         if hub.status:
             return hub.status, {"X-Error-Message": f"Not for {credentials}"}
-        if route["repo"] != REPO:
+        if route["repo"] != hub.repo:
             return 401, {"X-Error-Code": "RepoNotFound"}
         if route["revision"] not in (None, "main", "step100", COMMIT):
             return 404, {"X-Error-Code": "RevisionNotFound"}
@@ -73,6 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def send_file(self, name):
+        if name not in self.server.files:
+            return self.reply(404, headers={"X-Error-Code": "EntryNotFound"})
         hub, content, cut = self.server, self.server.files[name], None
         headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(content).hexdigest()}
         if self.command == "GET":
@@ -80,4 +101,4 @@ class _Handler(BaseHTTPRequestHandler):
             if name in hub.drop_once:
                 hub.drop_once.remove(name)
                 cut = len(content) // 2
-        self.reply(200, content, headers, cut)
+        return self.reply(200, content, headers, cut)

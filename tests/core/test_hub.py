@@ -1,13 +1,12 @@
 """Downloads and their faults, against a Hub that the test serves itself."""
 
 import json
-import threading
 import traceback
 
 import pytest
-from huggingface_hub import constants, hf_api
+from huggingface_hub import constants
 
-from tests.core.mock_hub import COMMIT, REPO, TOKEN, MockHub
+from tests.core.mock_hub import COMMIT, REPO, TOKEN, serving
 from tests.models import save_tiny_model
 from thinkin.core import InputError, ThinkinError, hub, load
 from thinkin.core.model import devices
@@ -23,18 +22,8 @@ def files_in(folder):
 
 @pytest.fixture
 def server(tiny_folder, tmp_path, monkeypatch):
-    with MockHub(files_in(tiny_folder)) as mock:
-        # The library reads HF_ENDPOINT and HF_HOME once, as it is imported.
-        template = mock.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(hf_api.api, "endpoint", mock.url)
-        monkeypatch.setattr(constants, "ENDPOINT", mock.url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setenv("HF_TOKEN", "hf_" + "Other" * 7)
-        threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(files_in(tiny_folder), tmp_path / "hub", monkeypatch) as mock:
         yield mock
-        mock.shutdown()
 
 
 def go_offline(server):

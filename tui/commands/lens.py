@@ -46,6 +46,8 @@ def run(args: Namespace) -> None:
     grids: list[Grid] = []
     try:
         with session(args) as current:
+            if args.tuned_lens:
+                current.fetch_lens(args.tuned_lens)
             for spec in specs:
                 model = current.load(spec)
                 current.report(Progress("Reading the layers"))

@@ -15,6 +15,7 @@ from rich.text import Text
 
 from thinkin.core.documents import encode_result, save_result
 from thinkin.core.export import SUFFIXES
+from thinkin.core.files import nearest_existing
 from thinkin.core.libraries import import_model_libraries
 from thinkin.core.progress import Progress
 from thinkin.core.results import Grid, StudyRun
@@ -67,6 +68,12 @@ class Session:
         gc.collect()
         return load_model(spec, self.report, self._confirm)
 
+    def fetch_lens(self, name: str) -> None:
+        from thinkin.core.lenshub import find_lens
+
+        self._model = short_name(name)
+        find_lens(name, self.report, self._confirm)
+
     def _confirm(self, plan: "Download") -> None:
         notice = f"{plan.repo} is a download of {format_bytes(plan.size)}."
         if self._assume_yes or not (sys.stdin.isatty() and self._console.is_terminal):
@@ -74,7 +81,7 @@ class Session:
             return
         self.bar.stop()
         if not Confirm.ask(Text(f"{notice} Go on?"), console=self._console, default=False):
-            raise ThinkinError("The download was declined. Choose another model with -m.")
+            raise ThinkinError("The download was declined. Choose something smaller.")
         self.bar.start()
 
 
@@ -95,7 +102,7 @@ def check_output(args: Namespace) -> None:
             f"-o saves JSON, so it cannot be {args.output}. Save to FILE.json, "
             "and make other formats from it with `thinkin export`."
         )
-    place = next(path for path in (args.output, *args.output.absolute().parents) if path.exists())
+    place = nearest_existing(args.output)
     if not os.access(place, os.W_OK) or (place != args.output and not place.is_dir()):
         raise InputError(f"Cannot write to {place}. Choose another place for -o.")
 

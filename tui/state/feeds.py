@@ -70,9 +70,11 @@ class Feed:
                         self.progress = reply
                     case Loaded():
                         self.context.loaded[job.spec], self.progress = reply, Progress("Working")
+                        self.context.approved.discard(job.spec.name)  # a lens is asked about anew
                     case Failed():
                         self.failure = reply
-                        if reply.kind in ("load", "download"):
+                        for_lens = reply.kind == "download" and job.spec in self.context.loaded
+                        if reply.kind in ("load", "download") and not for_lens:
                             self.context.load_failures[job.spec] = reply
                     case _:
                         self.receive(reply)

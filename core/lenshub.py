@@ -1,0 +1,80 @@
+"""Finds a tuned lens in a folder, the local cache or the Hub, and downloads it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import huggingface_hub as hub
+from huggingface_hub import errors
+
+from thinkin.core.hub import LARGE_DOWNLOAD, Download
+from thinkin.core.lensfiles import CONFIG, PARAMS, params_file
+from thinkin.core.progress import Progress, Report, ignore, silent_bar
+from thinkin.data.errors import InputError, ThinkinError
+
+_COLLECTION = "AlignmentResearch/tuned-lens"
+_ABSENT = (
+    errors.EntryNotFoundError,
+    errors.RepositoryNotFoundError,
+    errors.RevisionNotFoundError,
+    errors.HFValidationError,
+)
+
+
+def find_lens(
+    name: str, report: Report = ignore, confirm: Callable[[Download], None] = lambda _: None
+) -> Path:
+    """A folder, or else a Hub repository, or else an entry in the project's own collection.
+
+    `confirm` is asked about a large download, and refuses it by raising.
+    """
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if not (folder / CONFIG).is_file() or params_file(folder) is None:
+            raise InputError(
+                f"The folder {name} has no finished lens: it needs {CONFIG} and {PARAMS[0]}. "
+                "Train one, or finish training it, with `thinkin fit`."
+            )
+        return folder
+    if name.startswith(("/", ".", "~")) or folder.exists():
+        raise InputError(f"There is no folder {name}. Give a tuned lens's folder or its Hub id.")
+    try:
+        return _from_hub(name, report, confirm)
+    except ThinkinError:
+        raise
+    except Exception as error:
+        # Only the type is shown: the text of a transport error can hold a request's headers.
+        raise ThinkinError(
+            f"{name} is not a folder, and fetching it from the Hub failed "
+            f"({type(error).__name__}). Check the name, the network and the free space."
+        ) from None
+
+
+def _from_hub(name: str, report: Report, confirm: Callable[[Download], None]) -> Path:
+    wanted, _, named_revision = name.partition("@")
+    revision = named_revision or None
+    places = (wanted, "model", ""), (_COLLECTION, "space", f"lens/{wanted}/")
+    candidates = [(*place, params) for place in places for params in PARAMS]
+    bar = silent_bar(lambda done, total: report(Progress("Downloading", done, total, True)))
+    for cached in True, False:
+        for repo, kind, prefix, params in candidates:
+            fetch = partial(
+                hub.hf_hub_download,
+                repo,
+                repo_type=kind,
+                revision=revision,
+                local_files_only=cached,
+                tqdm_class=bar,
+            )
+            with suppress(*_ABSENT):
+                if not cached:
+                    url = hub.hf_hub_url(repo, prefix + params, repo_type=kind, revision=revision)
+                    if (size := hub.get_hf_file_metadata(url).size or 0) > LARGE_DOWNLOAD:
+                        confirm(Download(repo, revision, {prefix + params: size}, parameters=0))
+                fetch(prefix + params)
+                return Path(fetch(prefix + CONFIG)).parent
+    raise InputError(
+        f"{name} is not a folder, and the Hub has no tuned lens of that name. "
+        "Check the spelling, or train one with `thinkin fit`."
+    )
