@@ -60,6 +60,19 @@ async def test_own_files_are_listed_and_a_selection_can_be_saved(explorer, tmp_p
         assert read_prompts(tmp_path / "some.jsonl")[0].text == "zebra 2999 "
 
 
+async def test_a_file_that_cannot_be_read_stays_until_it_is_removed(explorer, tmp_path):
+    late, gone = tmp_path / "late.txt", "~nobody-at-all/gone.txt"
+    async with explorer(tab="prompts", prompt_files=(str(late), gone)) as app:
+        await app.until(lambda: "gone.txt" in app.pane._catalogue.groups)
+        late.write_text("zebra\n")
+        await app.press("r")
+        await app.see("zebra")
+        await app.press("end")
+        await app.see("Nothing matches")
+        await app.press("x")
+        assert app.now.prompt_files == (str(late),)
+
+
 async def test_a_guessed_encoding_is_named(explorer, tmp_path):
     old = tmp_path / "old.txt"
     old.write_text("日本の首都はどこですか。\n今日はとてもいい天気ですね。\n", encoding="cp932")

@@ -162,9 +162,10 @@ class PromptsPane(Pane):
         await self.app.push_screen(Form("Add prompts", [Field("File")], accept, about))
 
     def action_remove(self) -> None:
-        entry, files = self._entry, self.context.workspace.prompt_files
-        kept = tuple(file for file in files if Path(file).name != entry.group)
-        if entry.group == library.BOOKMARKS:
+        entry, files = self._rows.current, self.context.workspace.prompt_files
+        group = entry.group if entry else self._catalogue.groups[self._group]
+        kept = tuple(file for file in files if Path(file).name != group)
+        if entry and group == library.BOOKMARKS:
             library.remove_bookmark(entry.text)
             self.context.keeper.remember(
                 self.context.workspace.changed(prompt=entry.text, words=entry.words)

@@ -1,6 +1,7 @@
 """Gathers the prompts that the Prompts tab lists."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -37,7 +38,8 @@ class Catalogue:
         self.outdated = True
 
     async def add_file(self, name: str) -> None:
-        entries = await asyncio.to_thread(read_prompts, Path(name).expanduser(), self._note)
+        path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
+        entries = await asyncio.to_thread(read_prompts, path, self._note)
         self._files[name] = PromptIndex(entries)
 
     def forget_files(self) -> None:
@@ -54,16 +56,16 @@ class Catalogue:
                 await self.add_file(name)
             except ThinkinError as error:
                 errors.append(error)
-                # With no rows it could never be taken off the list by hand.
-                added = context.workspace.prompt_files
-                context.update(prompt_files=tuple(file for file in added if file != name))
                 self._files[name] = PromptIndex([])
         self._builtin = self._builtin or PromptIndex(await asyncio.to_thread(builtin_prompts))
         own = await asyncio.to_thread(lambda: [*library.bookmarks(), *library.history()])
         saved = PromptIndex(context.saved_prompts())
         files = [self._files[name] for name in names]
         self._sources = [saved, PromptIndex(own), *files, self._builtin]
-        self.groups = [ALL, *dict.fromkeys(e.group for s in self._sources for e in s.entries)]
+        groups = (entry.group for source in self._sources for entry in source.entries)
+        # A file that cannot be read stays as an empty group, to be tried again or taken off.
+        unread = (Path(name).name for name in names if not self._files[name].entries)
+        self.groups = [ALL, *dict.fromkeys((*groups, *unread))]
         self.outdated = False
         return errors
 
