@@ -8,11 +8,13 @@ import sys
 
 import numpy as np
 import pytest
+from rich.console import Console
 
 from tests.app.terminal import THINKIN
 from thinkin.core import open_result
 from thinkin.core.errors import describe
 from thinkin.tui.cli import COMMANDS, run
+from thinkin.tui.diagnosis import check_terminal
 
 
 def test_json_is_the_documented_one_and_equals_the_api(tiny, tiny_folder, tmp_path, capfd):
@@ -133,6 +135,16 @@ def test_doctor_gives_a_remedy_for_each_problem(monkeypatch, capfd):
     problems = [number for number, line in enumerate(lines) if line.startswith("  ! ")]
     assert problems
     assert all(lines[number + 1].startswith("    ") for number in problems)
+
+
+@pytest.mark.parametrize("installed", [True, False])
+def test_doctor_says_nothing_of_a_tmux_on_another_machine(monkeypatch, tmp_path, installed):
+    monkeypatch.setenv("TMUX", f"{tmp_path / 'absent'},1,0")
+    if not installed:
+        monkeypatch.setenv("PATH", str(tmp_path))
+    texts = [finding.text for finding in check_terminal(Console(force_terminal=True))]
+    assert texts
+    assert not any("tmux" in text for text in texts)
 
 
 def test_lens_shows_what_each_part_of_a_block_adds(tiny, tiny_folder, capfd):

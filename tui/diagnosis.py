@@ -1,12 +1,14 @@
 """Checks the terminal and thinkin's own files."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator
 
 from rich.console import Console
 
 from thinkin.core.errors import describe
+from thinkin.core.files import nearest_existing
 from thinkin.core.finding import Finding
 from thinkin.data.config import read_config
 from thinkin.data.errors import ThinkinError
@@ -38,11 +40,13 @@ def check_terminal(console: Console) -> Iterator[Finding]:
             console.color_system == "truecolor",
             "SSH drops COLORTERM. If your terminal has true colour, export COLORTERM=truecolor.",
         )
-    if "TMUX" in os.environ:
+    # srun and containers pass on the variable, but not always tmux or its socket.
+    if "TMUX" in os.environ and shutil.which("tmux"):
         asked = ["tmux", "display-message", "-p", "#{set-clipboard} #{client_termfeatures}"]
-        clipboard, _, features = subprocess.run(
-            asked, capture_output=True, text=True, check=False
-        ).stdout.partition(" ")
+        answer = subprocess.run(asked, capture_output=True, text=True, check=False)
+        if answer.returncode:
+            return
+        clipboard, _, features = answer.stdout.partition(" ")
         yield finding(
             f"tmux's set-clipboard is {clipboard}",
             clipboard == "on",
@@ -64,7 +68,7 @@ def check_files() -> Iterator[Finding]:
     except ThinkinError as error:
         yield Finding("Files", f"Config: {config_file()}", describe(error))
     for name, folder in ("State", state_folder()), ("Cache", cache_folder()):
-        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        nearest = nearest_existing(folder)
         writable = nearest.is_dir() and os.access(nearest, os.W_OK)
         remedy = f"It cannot be written. Point XDG_{name.upper()}_HOME at a folder that can."
         yield Finding("Files", f"{name}: {folder}", "" if writable else remedy)
