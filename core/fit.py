@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from thinkin.core.files import nearest_existing
 from thinkin.core.lensfiles import CONFIG, params_file, read_config
 from thinkin.data.errors import InputError
 from thinkin.data.files import decode, read_bytes
@@ -59,7 +60,7 @@ def read_training_text(path: Path) -> tuple[str, tuple[str, ...]]:
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
-    place = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    place = nearest_existing(folder)
     if not (place.is_dir() and os.access(place, os.W_OK)):
         raise InputError(f"{place} is not a folder that can be written to. Choose another.")
     if has_config := (folder / CONFIG).exists():

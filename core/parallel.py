@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from thinkin.data.errors import InputError
-from thinkin.data.tasks import DEFAULT_SHOTS, translation_line
+from thinkin.data.tasks import DEFAULT_SHOTS, check_languages, translation_line
 from thinkin.data.wordlist import Concept, WordList, builtin_words
 
 _SHOTS = DEFAULT_SHOTS["translation"]
@@ -42,12 +42,7 @@ def parallel_prompts(
     source: str, target: str, words: WordList | None = None, pairs: int = 32, seed: int = 0
 ) -> Parallel:
     words = words or builtin_words()
-    for language in source, target:
-        if language not in words.languages:
-            raise InputError(
-                f"The word list {words.name} has no language {language!r}. "
-                f"Choose from {', '.join(words.languages)}."
-            )
+    check_languages(words, (source, target))
     if source == target:
         raise InputError(f"Both languages are {source}. Choose two different ones.")
     if pairs < 1 or seed < 0:

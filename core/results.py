@@ -155,9 +155,9 @@ def find_overlaps(words: dict[str, WordScore]) -> list[tuple[str, str]]:
     return [
         (first, second)
         for first, second in combinations(words, 2)
-        if any(
-            a[: len(b)] == b[: len(a)]
-            for a in words[first].sequences
-            for b in words[second].sequences
-        )
+        if overlap(words[first].sequences, words[second].sequences)
     ]
+
+
+def overlap(ours: list[tuple[int, ...]], theirs: list[tuple[int, ...]]) -> bool:
+    return any(a[: len(b)] == b[: len(a)] for a in ours for b in theirs)

@@ -76,7 +76,7 @@ def build_items(
 ) -> list[TaskItem]:
     """One item for each of the first `limit` rows. Only translation uses `source`."""
     template = _template(words, task, source, target)
-    _check_languages(words, track)
+    check_languages(words, track)
     shots = DEFAULT_SHOTS[task] if shots is None else shots
     _check_numbers(shots, seed, limit)
     tracked = tuple(dict.fromkeys((*track, target)))
@@ -110,7 +110,7 @@ def _template(words: WordList, task: str, source: str | None, target: str) -> _T
         raise InputError(
             f"Translation needs a source language. Choose from {', '.join(words.languages)}."
         )
-    _check_languages(words, (source, target))
+    check_languages(words, (source, target))
     if task == "cloze" and not any(target in concept.cloze for concept in words.concepts):
         raise InputError(
             f"The word list {words.name} has no {target} cloze sentences. "
@@ -119,7 +119,7 @@ def _template(words: WordList, task: str, source: str | None, target: str) -> _T
     return _Template(task == "cloze", source, target)
 
 
-def _check_languages(words: WordList, languages: Sequence[str]) -> None:
+def check_languages(words: WordList, languages: Sequence[str]) -> None:
     for language in languages:
         if language not in words.languages:
             raise InputError(

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from thinkin.core.direction import Answers, Direction, ShiftTrial, random_like
+from thinkin.core.model.anatomy import NotFinite
 from thinkin.core.model.branches import branch_states, grow_tree
 from thinkin.core.model.reader import Reader
 from thinkin.core.model.readout import Statistics
@@ -14,8 +15,8 @@ from thinkin.core.model.scoring import answer
 from thinkin.core.options import View
 from thinkin.core.parallel import Parallel
 from thinkin.core.progress import Progress, Report, ignore
-from thinkin.core.results import Shift, origin_fields
-from thinkin.data.errors import InputError, ThinkinError
+from thinkin.core.results import Shift, origin_fields, overlap
+from thinkin.data.errors import InputError
 
 if TYPE_CHECKING:
     from thinkin.core.model.model import Model
@@ -51,9 +52,7 @@ def measure_direction(model: "Model", parallel: Parallel, report: Report) -> Dir
         means.append(torch.as_tensor(total) / len(trees))
     vectors = (means[1] - means[0]).float()
     if not vectors.isfinite().all():
-        raise ThinkinError(
-            "The model's activations are not finite. Load it with --dtype bfloat16 or float32."
-        )
+        raise NotFinite
     return Direction(parallel.source, parallel.target, vectors.numpy())
 
 
@@ -75,11 +74,7 @@ def try_shift(
             break
         question = model.pose(prompt, {code: concept.words[code] for code in (source, target)})
         # Where one word starts the other, an answer has no one language.
-        if not any(
-            a[: len(b)] == b[: len(a)]
-            for a in question.sequences[source]
-            for b in question.sequences[target]
-        ):
+        if not overlap(question.sequences[source], question.sequences[target]):
             rows.append(concept.row)
             questions.append(question)
     if not questions:

@@ -80,7 +80,7 @@ def test_a_prompt_is_shown_before_and_after(tiny, tiny_folder, tmp_path, capsys)
 
 
 def test_held_out_words_are_counted(tiny_folder, tmp_path, capsys):
-    command = ["shift", "--from", "fr", "--to", "ja", "--pairs", "2", "--limit", "2"]
+    command = ["shift", "--from", "French", "--to", "JA", "--pairs", "2", "--limit", "2"]
     assert run([*command, "-m", str(tiny_folder), "-o", str(tmp_path / "trial.json")]) == 0
     assert "random direction" in capsys.readouterr().out
     (trial,) = json.loads((tmp_path / "trial.json").read_text())["runs"]

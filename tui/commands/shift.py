@@ -43,12 +43,14 @@ def run(args: Namespace) -> None:
     from thinkin.core.options import LensQuery, View, parse_words, split_synonyms
     from thinkin.core.parallel import parallel_prompts
     from thinkin.core.progress import Progress
+    from thinkin.core.study.plan import list_code
     from thinkin.data.wordlist import read_words
     from thinkin.tui.commands.session import check_output, deliver, session
 
     check_shift(args.strength, args.dimensions)
     words = read_words(args.words) if args.words else None
-    parallel = parallel_prompts(args.source, args.target, words, args.pairs, args.seed)
+    source, target = list_code(args.source), list_code(args.target)
+    parallel = parallel_prompts(source, target, words, args.pairs, args.seed)
     query = None
     if args.prompt is not None:
         if args.limit is not None:

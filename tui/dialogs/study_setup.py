@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from thinkin.core.options import SCORINGS
-from thinkin.core.study.plan import StudyPlan
-from thinkin.data.languages import language_code
+from thinkin.core.study.plan import StudyPlan, list_code
 from thinkin.data.tasks import TASKS
 from thinkin.data.wordlist import read_words
 from thinkin.tui.dialogs.form import Field, Form, number
@@ -28,15 +27,11 @@ _FIELDS = (
 
 def plan_from(values: dict[str, str]) -> StudyPlan:
     """Reads the word list and checks everything, which can take a moment."""
-
-    def code(text: str) -> str:
-        return language_code(text.strip()) or text.strip()
-
     plan = StudyPlan(
         task=values["Task"],
-        source=code(values["Source"]) or None,
-        target=code(values["Target"]),
-        track=tuple(code(part) for part in values["Track"].replace(",", " ").split()),
+        source=list_code(values["Source"]) or None,
+        target=list_code(values["Target"]),
+        track=tuple(map(list_code, values["Track"].replace(",", " ").split())),
         words=read_words(typed_path(values["Word list"])) if values["Word list"].strip() else None,
         limit=number(values, "Limit"),
         shots=number(values, "Shots"),

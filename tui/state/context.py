@@ -10,7 +10,7 @@ from thinkin.core.engine.client import Engine
 from thinkin.core.engine.messages import Failed, Loaded
 from thinkin.core.options import LensQuery, View, split_synonyms
 from thinkin.core.results import Grid, Run, StudyRun, WordScore
-from thinkin.core.spec import ModelSpec
+from thinkin.core.spec import DTYPES, QUANTIZATIONS, ModelSpec
 from thinkin.data.config import Config
 from thinkin.data.errors import InputError
 from thinkin.data.prompts import PromptEntry
@@ -26,8 +26,8 @@ class Cancellable(Protocol):
 
 
 def spec_of(run: Run) -> ModelSpec:
-    quantize = run.quantize if run.quantize in ("8bit", "4bit") else None
-    dtype = run.dtype if run.dtype in ("float32", "bfloat16", "float16") else None
+    quantize = run.quantize if run.quantize in QUANTIZATIONS else None
+    dtype = run.dtype if run.dtype in DTYPES else None
     return ModelSpec(run.model.strip() or "unknown", quantize, dtype)
 
 
