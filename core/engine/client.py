@@ -66,6 +66,7 @@ class Engine:
         self._numbers = count(1)
         self._unsent: dict[int, list[bytes]] = {}
         self._task: asyncio.Task[None] | None = None
+        self._killed: Process | None = None
         self._watchdog: asyncio.TimerHandle | None = None
         self._loss = Failed("")
 
@@ -96,13 +97,12 @@ class Engine:
         self._end(Failed(reason, "engine"), Link.OFF)
 
     async def close(self) -> None:
-        process = self.process
         self.stop()
         if self._task:
             await asyncio.wait([self._task], timeout=1)
-        if process:
+        if self._killed:
             with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), 1)
+                await asyncio.wait_for(self._killed.wait(), 1)
 
     def _send(self, number: int, message: Request) -> None:
         if self.link is Link.STARTING:
@@ -141,6 +141,7 @@ class Engine:
             raise
 
     def _kill(self, process: Process) -> None:
+        self._killed = process
         if process.returncode is None:
             # ssh and srun need the chance to end their far side; the engine itself needs none.
             with suppress(ProcessLookupError, PermissionError):
