@@ -146,8 +146,10 @@ class Engine:
             # ssh and srun need the chance to end their far side; the engine itself needs none.
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGTERM if self.is_remote else signal.SIGKILL)
-        if process.stdin:
-            process.stdin.close()
+        # A shared ssh connection can hold the pipes for hours, and `wait` would wait for it.
+        # asyncio has no public way to close the ends that it reads.
+        for descriptor in (0, 1, 2):
+            process._transport.get_pipe_transport(descriptor).close()  # type: ignore[attr-defined]
 
     def _end(self, failure: Failed, link: Link) -> None:
         if self.process:

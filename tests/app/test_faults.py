@@ -100,6 +100,23 @@ async def test_an_engine_stopped_at_any_point_of_its_start_leaves_no_process(tur
         time.sleep(0.01)
 
 
+async def test_quitting_lets_go_of_pipes_that_another_process_holds():
+    # As a shared ssh connection does, which outlives the command that opened it.
+    holder = "import subprocess; say(subprocess.Popen(['sleep', '60'], start_new_session=True).pid)"
+    engine = Engine(script(f"{holder}; time.sleep(60)"))
+    with engine.call(Survey([])):
+        while not engine.chatter:
+            await asyncio.sleep(0.01)
+        process, outsider = engine.process, psutil.Process(int(engine.chatter[0]))
+    await engine.close()
+    try:
+        assert process.returncode is not None
+        assert process.stdout.at_eof()
+        assert process.stderr.at_eof()
+    finally:
+        outsider.kill()
+
+
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
