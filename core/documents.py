@@ -75,6 +75,16 @@ def open_result(path: Path | str) -> list[Grid] | list[StudyRun]:
         ) from error
 
 
+def would_lose_a_model(runs: Sequence[Grid] | Sequence[StudyRun], path: Path) -> bool:
+    """Whether `path` holds a model that `runs` lack, or anything that is not a result."""
+    if not path.exists():
+        return False
+    try:
+        return not {run.model for run in open_result(path)} <= {run.model for run in runs}
+    except InputError:
+        return True
+
+
 def _decode(text: str, path: Path) -> list[Grid] | list[StudyRun]:
     header = msgspec.json.decode(text, type=_Header)
     if header.format > FORMAT:

@@ -43,6 +43,33 @@ def test_study_goes_on_past_a_failed_model(thinkin, planted, planted_study, tmp_
     assert [run.model for run in open_result(saved)] == [str(planted / "en"), str(planted / "ja")]
 
 
+@pytest.mark.parametrize("command", ["study", "paper"])
+def test_a_failed_model_keeps_its_place_in_an_earlier_result(
+    thinkin, tiny_folder, tmp_path, monkeypatch, command
+):
+    drawn = []
+    monkeypatch.setattr(
+        "thinkin.core.export.paper.write_paper", lambda *call: drawn.append(call) or "the page"
+    )
+    saved = tmp_path / "out" / "figure-2.json"
+    start = (*STUDY, "-o", saved) if command == "study" else ("paper", "-o", saved.parent)
+    second, third = (shutil.copytree(tiny_folder, tmp_path / name) for name in ("second", "third"))
+
+    def run(*folders):
+        status, _, err = thinkin(*start, "--limit", 1, *(a for f in folders for a in ("-m", f)))
+        return status, "left as it is" in err, [run.model for run in open_result(saved)]
+
+    both = [str(tiny_folder), str(second)]
+    (third / "model.safetensors").write_bytes(b"cut")
+    assert run(tiny_folder, third) == (1, False, both[:1])
+    assert run(tiny_folder, second, third) == (1, False, both)
+    (second / "model.safetensors").write_bytes(b"cut")
+    drawn.clear()
+    assert run(tiny_folder, second) == (1, True, both)
+    assert not drawn
+    assert run(tiny_folder) == (0, False, both[:1])
+
+
 def test_study_tracks_what_the_list_has_and_keeps_its_name_as_text(thinkin, tiny_folder, tmp_path):
     words = tmp_path / "[red]\x1b.csv"
     words.write_text("German,English\nNacht,night\nMusik,music\nMusik,tune\n")

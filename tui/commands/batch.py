@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -71,6 +72,13 @@ def make_folder(folder: Path) -> None:
         ) from error
     if not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write to {folder}. Choose another place for -o.")
+
+
+def say_kept(path: Path) -> None:
+    from thinkin.core.text import printable
+
+    notice = f"{path} is left as it is: it holds results that this run lacks."
+    print(printable(notice), file=sys.stderr)
 
 
 def run_models(

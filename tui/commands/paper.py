@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from thinkin.core.documents import save_result
+    from thinkin.core.documents import save_result, would_lose_a_model
     from thinkin.core.study.batch import Outcome
     from thinkin.core.study.paper import Paper
     from thinkin.core.text import printable
@@ -35,15 +35,24 @@ def run(args: Namespace) -> None:
 
     outcomes: list[Outcome] = []
 
+    def earlier_results_stay() -> bool:
+        first = paper.experiments(outcomes)[0]
+        saved = args.output / f"{first.id}.json"
+        return len(outcomes) < len(specs) and would_lose_a_model(first.grids, saved)
+
     def save(outcome: Outcome) -> None:
         outcomes.append(outcome)
+        if earlier_results_stay():
+            return
         for experiment in paper.experiments(outcomes):
             save_result(
                 experiment.grids or experiment.studies, args.output / f"{experiment.id}.json"
             )
 
     error = batch.run_models(paper.batch, specs, args, save)
-    if outcomes:
+    if outcomes and earlier_results_stay():
+        batch.say_kept(args.output)
+    elif outcomes:
         from thinkin.core.export.paper import write_paper
 
         print(printable(str(write_paper(paper.experiments(outcomes), args.output))))

@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from msgspec.structs import replace
 
+    from thinkin.core.documents import would_lose_a_model
     from thinkin.core.results import StudyRun
     from thinkin.core.study.batch import Batch
     from thinkin.core.study.plan import default_track, list_code
@@ -42,6 +43,9 @@ def run(args: Namespace) -> None:
     error = batch.run_models(
         work, specs, args, lambda outcome: runs.extend(outcome.studies), say_notes=args.json
     )
+    if error and runs and args.output and would_lose_a_model(runs, args.output):
+        batch.say_kept(args.output)
+        args.output = None
     if runs:
         deliver(runs, args, print_studies)
     if error:
