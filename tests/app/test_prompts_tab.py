@@ -73,6 +73,19 @@ async def test_a_file_that_cannot_be_read_stays_until_it_is_removed(explorer, tm
         assert app.now.prompt_files == (str(late),)
 
 
+async def test_of_two_files_with_one_name_only_the_selected_is_removed(explorer, tmp_path):
+    files = [tmp_path / animal / "prompts.txt" for animal in ("okapi", "zebra")]
+    for file in files:
+        file.parent.mkdir()
+        file.write_text(f"{file.parent.name}\n")
+    async with explorer(tab="prompts", prompt_files=tuple(map(str, files))) as app:
+        await app.see("zebra")
+        await app.press("slash", *"zebra", "escape")
+        await app.until(lambda: app.pane._rows.current.text == "zebra")
+        await app.press("x")
+        assert app.now.prompt_files == (str(files[0]),)
+
+
 async def test_a_guessed_encoding_is_named(explorer, tmp_path):
     old = tmp_path / "old.txt"
     old.write_text("日本の首都はどこですか。\n今日はとてもいい天気ですね。\n", encoding="cp932")

@@ -164,7 +164,8 @@ class PromptsPane(Pane):
     def action_remove(self) -> None:
         entry, files = self._rows.current, self.context.workspace.prompt_files
         group = entry.group if entry else self._catalogue.groups[self._group]
-        kept = tuple(file for file in files if Path(file).name != group)
+        selected = self._catalogue.file_of(entry, group)
+        kept = tuple(file for file in files if file != selected)
         if entry and group == library.BOOKMARKS:
             library.remove_bookmark(entry.text)
             self.context.keeper.remember(

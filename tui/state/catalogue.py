@@ -42,6 +42,13 @@ class Catalogue:
         entries = await asyncio.to_thread(read_prompts, path, self._note)
         self._files[name] = PromptIndex(entries)
 
+    def file_of(self, entry: PromptEntry | None, group: str) -> str | None:
+        """The file that an entry came from or, with no entry, the group's emptiest."""
+        named = {name: i.entries for name, i in self._files.items() if Path(name).name == group}
+        if entry is None:
+            return min(named, key=lambda name: len(named[name]), default=None)
+        return next((name for name in named if any(e is entry for e in named[name])), None)
+
     def forget_files(self) -> None:
         self._files = {}
 
@@ -60,8 +67,8 @@ class Catalogue:
         self._builtin = self._builtin or PromptIndex(await asyncio.to_thread(builtin_prompts))
         own = await asyncio.to_thread(lambda: [*library.bookmarks(), *library.history()])
         saved = PromptIndex(context.saved_prompts())
-        files = [self._files[name] for name in names]
-        self._sources = [saved, PromptIndex(own), *files, self._builtin]
+        self._files = {name: self._files[name] for name in names}
+        self._sources = [saved, PromptIndex(own), *self._files.values(), self._builtin]
         groups = (entry.group for source in self._sources for entry in source.entries)
         # A file that cannot be read stays as an empty group, to be tried again or taken off.
         unread = (Path(name).name for name in names if not self._files[name].entries)
