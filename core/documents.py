@@ -77,7 +77,7 @@ def open_result(path: Path | str) -> list[Grid] | list[StudyRun]:
 
 def would_lose_a_model(runs: Sequence[Grid] | Sequence[StudyRun], path: Path) -> bool:
     """Whether `path` holds a model that `runs` lack, or anything that is not a result."""
-    if not path.exists():
+    if not path.is_file() or not path.stat().st_size:
         return False
     try:
         return not {run.model for run in open_result(path)} <= {run.model for run in runs}

@@ -1,10 +1,12 @@
 import json
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
 
-from thinkin.core import open_result
+from thinkin.core import documents, open_result
 from thinkin.core.model import loading
 from thinkin.core.study.paper import Paper
 from thinkin.core.study.plan import StudyPlan
@@ -68,6 +70,13 @@ def test_a_failed_model_keeps_its_place_in_an_earlier_result(
     assert run(tiny_folder, second) == (1, True, both)
     assert not drawn
     assert run(tiny_folder) == (0, False, both[:1])
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, Path.touch])
+def test_a_pipe_or_an_empty_file_has_no_model_to_lose(make, tmp_path, monkeypatch):
+    make(tmp_path / "out")
+    monkeypatch.delattr(documents, "open_result")  # reading a pipe would never end
+    assert not documents.would_lose_a_model([], tmp_path / "out")
 
 
 def test_study_tracks_what_the_list_has_and_keeps_its_name_as_text(thinkin, tiny_folder, tmp_path):
