@@ -5,9 +5,11 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +17,15 @@ import huggingface_hub as hub
 from huggingface_hub import errors
 from safetensors import SafetensorError, safe_open
 
-from thinkin.core.progress import Progress, Report, silent_bar
+from thinkin.core.hubcalls import ask, explained, fetch
+from thinkin.core.progress import Progress, Report, ignore
 from thinkin.data.errors import InputError, ThinkinError
 
 LARGE_DOWNLOAD = 2e9
 """Bytes above which a download is confirmed first."""
 
-_HUB_SECONDS = 15
+_ASKING = Progress("Asking the Hub")
+_TOKENIZER_SETTINGS = "tokenizer_config.json"
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken")
 _TOKENIZER_FILES = ("tokenizer.json", "*.model", "vocab.*", "*.tiktoken", "tokeni*.py")
 _WEIGHTS = (("model", ".safetensors"), ("pytorch_model", ".bin"))
@@ -53,6 +57,11 @@ class Checkpoint:
         if not any(any(self.folder.glob(pattern)) for pattern in _TOKENIZER_FILES):
             needed.append(self.folder / "tokenizer.json")
         return next((path.name for path in needed if not path.exists()), None)
+
+    def needs_tokenizer_settings(self) -> bool:
+        """A SentencePiece file alone does not say whether a prompt starts with a BOS."""
+        telling = (self.folder / name for name in ("tokenizer.json", _TOKENIZER_SETTINGS))
+        return any(self.folder.glob("*.model")) and not any(path.exists() for path in telling)
 
     def parameters(self) -> float:
         """Counted from the files' headers where it can be, since a config's dtype may be wrong."""
@@ -109,17 +118,20 @@ def _count_parameters(path: Path) -> int:
         raise _damaged(path, error) from error
 
 
-def how_to_refetch(folder: Path) -> str:
-    """A cached file is a link: deleting it alone would bring the same bytes back."""
-    if folder.parent.name == "snapshots":
-        return f"delete {folder.parents[1]} and load the model again"
-    return f"copy or save the model to {folder} again"
+def how_to_refetch(folder: Path, file: str | None = None) -> str:
+    """Deleting a cached file, or its folder, links the same bytes back from a shared store."""
+    if folder.parent.name != "snapshots":
+        return f"copy or save the model to {folder} again"
+    repo = folder.parents[1].name.removeprefix("models--").replace("--", "/")
+    patterns = sorted({f"--include=*{path.suffix}" for path in folder.iterdir() if path.suffix})
+    command = "hf", "download", repo, *([file] if file else patterns), "--revision", folder.name
+    return f"run `{shlex.join(command)} --force-download`"
 
 
 def _damaged(path: Path, error: Exception) -> ThinkinError:
     return ThinkinError(
         f"{path.name} is damaged, cut short or unreadable ({error}). "
-        f"To mend it, {how_to_refetch(path.parent)}."
+        f"To mend it, {how_to_refetch(path.parent, path.name)}."
     )
 
 
@@ -135,7 +147,8 @@ def find_local(name: str) -> Checkpoint | None:
     folder = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
     if folder.is_dir():
         checkpoint = Checkpoint(folder)
-        if missing := checkpoint.missing():
+        settings = _TOKENIZER_SETTINGS if checkpoint.needs_tokenizer_settings() else None
+        if missing := checkpoint.missing() or settings:
             raise InputError(
                 f"The folder {name} has no {missing}. Give a folder to which a model and its "
                 "tokenizer were written by save_pretrained()."
@@ -144,7 +157,7 @@ def find_local(name: str) -> Checkpoint | None:
     if name.startswith(("/", ".", "~")) or folder.exists():
         raise InputError(f"There is no folder {name}. Give a model's folder or its Hub id.")
     repo, _, revision = name.partition("@")
-    with _explained(name):
+    with explained(name):
         config = hub.try_to_load_from_cache(repo, "config.json", revision=revision or None)
     if not isinstance(config, str):
         return None
@@ -153,19 +166,17 @@ def find_local(name: str) -> Checkpoint | None:
     return None if checkpoint.missing() else checkpoint
 
 
-def plan_download(name: str, *, with_code: bool = False) -> Download:
+def plan_download(name: str, report: Report = ignore, *, with_code: bool = False) -> Download:
     """Ask the Hub which files the model needs, and whether this user may have them."""
     repo, _, wanted = name.partition("@")
     revision = wanted or None
-    with _explained(name):
-        info = hub.model_info(repo, revision=revision, timeout=_HUB_SECONDS)
+    waiting = partial(report, _ASKING)
+    with explained(name):
+        info = ask(partial(hub.model_info, repo, revision=revision), waiting)
         if info.gated:
-            hub.auth_check(repo)
-        listing = {
-            entry.path: entry.size
-            for entry in hub.list_repo_tree(repo, revision=revision)
-            if isinstance(entry, hub.RepoFile)
-        }
+            ask(partial(hub.auth_check, repo), waiting)
+        entries = ask(lambda: list(hub.list_repo_tree(repo, revision=revision)), waiting)
+    listing = {entry.path: entry.size for entry in entries if isinstance(entry, hub.RepoFile)}
     for stem, suffix in _WEIGHTS:
         # A repository may hold the same weights whole, in shards and as variants.
         whole = [name for name in listing if name == stem + suffix]
@@ -181,17 +192,11 @@ def plan_download(name: str, *, with_code: bool = False) -> Download:
 
 
 def download(plan: Download, report: Report) -> Checkpoint:
-    """One file at a time and in this thread, so that an interrupt stops it at once.
-
-    The weights come last, so an interrupted download never looks complete.
-    """
+    """One file at a time. The weights come last, so an interrupted download never looks whole."""
     total, finished = sum(plan.sizes.values()), 0
-    shown = 0.0
 
     def update(received: float, _: float = 0) -> None:
-        nonlocal shown
-        shown = min(max(shown, finished + received), total)  # Xet reports through two bars
-        report(Progress("Downloading", shown, total, in_bytes=True))
+        report(Progress("Downloading", finished + min(received, size), total, in_bytes=True))
 
     for name, size in plan.sizes.items():
         folder = _fetch(plan, name, update).parent
@@ -207,9 +212,8 @@ def download(plan: Download, report: Report) -> Checkpoint:
 
 
 def _fetch(plan: Download, name: str, update: Callable[[float, float], None]) -> Path:
-    bar = silent_bar(update)
-    with _explained(plan.repo):
-        return Path(hub.hf_hub_download(plan.repo, name, revision=plan.revision, tqdm_class=bar))
+    with explained(plan.repo, name):
+        return fetch(plan.repo, name, update, revision=plan.revision)
 
 
 def obtain(
@@ -225,52 +229,40 @@ def obtain(
     Two callbacks can refuse a download by raising: `vet`, which is given the config and the
     least number of parameters, and then `confirm`, which is asked about a large one.
     """
-    local = find_local(name)
-    if local and not (with_code and local.revision and _lacks_code(local)):
-        return local
-    report(Progress("Asking the Hub"))
-    plan = plan_download(name, with_code=with_code)
-    config = read_json(_fetch(plan, "config.json", lambda *_: None))
-    vet(config, min(plan.parameters, _estimate_parameters(sum(plan.sizes.values()), config)))
-    if plan.size > LARGE_DOWNLOAD:
-        confirm(plan)
-    return download(plan, report)
+    checkpoint = find_local(name)
+    if not checkpoint or (with_code and checkpoint.revision and _lacks_code(checkpoint)):
+        plan = plan_download(name, report, with_code=with_code)
+        config = read_json(_fetch(plan, "config.json", lambda *_: report(_ASKING)))
+        vet(config, min(plan.parameters, _estimate_parameters(sum(plan.sizes.values()), config)))
+        if plan.size > LARGE_DOWNLOAD:
+            confirm(plan)
+        checkpoint = download(plan, report)
+    if checkpoint.revision:
+        _fetch_tokenizer_settings(name.partition("@")[0], checkpoint, report)
+    return checkpoint
 
 
 def _lacks_code(checkpoint: Checkpoint) -> bool:
     return "auto_map" in checkpoint.config() and not any(checkpoint.folder.glob("*.py"))
 
 
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    """Drops the library's error, whose text can quote a request's headers and so the token."""
-    repo = name.partition("@")[0]
+def _fetch_tokenizer_settings(repo: str, checkpoint: Checkpoint, report: Report) -> None:
+    """Another tool may have cached the model without them. The cache remembers their absence."""
+    commit, name = checkpoint.revision, _TOKENIZER_SETTINGS
+    if hub.try_to_load_from_cache(repo, name, revision=commit) is not None:
+        return
+    waiting = partial(report, _ASKING)
     try:
-        yield
-    except errors.GatedRepoError:
-        raise ThinkinError(
-            f"{repo} is gated. Accept its licence at https://huggingface.co/{repo}, "
-            "then run `hf auth login`."
-        ) from None
-    except errors.RevisionNotFoundError:
-        raise InputError(f"{name}: the model has no such revision. Check its name.") from None
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise InputError(
-            f"{repo} is not a folder, an alias or a model on the Hub. Check the spelling; "
-            "for a private model, run `hf auth login`."
-        ) from None
-    except errors.HfHubHTTPError as error:
-        raise ThinkinError(
-            f"The Hub refused {repo} (HTTP {error.response.status_code}). Check the name, "
-            "or try again later. For a gated model, accept its licence and run `hf auth login` "
-            "with a token that may read gated repositories."
-        ) from None
-    except Exception as error:
-        if (isinstance(error, OSError) and error.filename) or getattr(error, "errno", None) == 28:
-            raise ThinkinError(
-                f"Cannot store {repo}: {error}. Free some space, or set HF_HOME to another disk."
-            ) from None
-        raise ThinkinError(
-            f"{repo} is not downloaded and the Hub cannot be reached ({type(error).__name__}). "
-            "Check the network and HF_HUB_OFFLINE, or give a model's folder."
-        ) from None
+        with explained(repo, name), suppress(errors.RemoteEntryNotFoundError):
+            ask(partial(hub.model_info, repo, revision=commit), waiting)  # fails fast when offline
+            fetch(repo, name, lambda *_: waiting(), revision=commit)
+    except ThinkinError as error:
+        if checkpoint.needs_tokenizer_settings():
+            raise ThinkinError(f"{repo} is cached without its {name}. {error}") from None
+
+
+def config_of(name: str) -> dict[str, Any]:
+    """A model's config, for which nothing else is downloaded."""
+    if local := find_local(name):
+        return local.config()
+    return read_json(_fetch(plan_download(name), "config.json", lambda *_: None))

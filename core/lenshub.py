@@ -9,13 +9,14 @@ import huggingface_hub as hub
 from huggingface_hub import errors
 
 from thinkin.core.hub import LARGE_DOWNLOAD, Download
+from thinkin.core.hubcalls import ask, explained, fetch
 from thinkin.core.lensfiles import CONFIG, PARAMS, params_file
-from thinkin.core.progress import Progress, Report, ignore, silent_bar
-from thinkin.data.errors import InputError, ThinkinError
+from thinkin.core.progress import Progress, Report, ignore
+from thinkin.data.errors import InputError
 
 _COLLECTION = "AlignmentResearch/tuned-lens"
 _ABSENT = (
-    errors.EntryNotFoundError,
+    errors.RemoteEntryNotFoundError,
     errors.RepositoryNotFoundError,
     errors.RevisionNotFoundError,
     errors.HFValidationError,
@@ -39,16 +40,8 @@ def find_lens(
         return folder
     if name.startswith(("/", ".", "~")) or folder.exists():
         raise InputError(f"There is no folder {name}. Give a tuned lens's folder or its Hub id.")
-    try:
+    with explained(name):
         return _from_hub(name, report, confirm)
-    except ThinkinError:
-        raise
-    except Exception as error:
-        # Only the type is shown: the text of a transport error can hold a request's headers.
-        raise ThinkinError(
-            f"{name} is not a folder, and fetching it from the Hub failed "
-            f"({type(error).__name__}). Check the name, the network and the free space."
-        ) from None
 
 
 def _from_hub(name: str, report: Report, confirm: Callable[[Download], None]) -> Path:
@@ -56,24 +49,24 @@ def _from_hub(name: str, report: Report, confirm: Callable[[Download], None]) ->
     revision = named_revision or None
     places = (wanted, "model", ""), (_COLLECTION, "space", f"lens/{wanted}/")
     candidates = [(*place, params) for place in places for params in PARAMS]
-    bar = silent_bar(lambda done, total: report(Progress("Downloading", done, total, True)))
-    for cached in True, False:
-        for repo, kind, prefix, params in candidates:
-            fetch = partial(
-                hub.hf_hub_download,
-                repo,
-                repo_type=kind,
-                revision=revision,
-                local_files_only=cached,
-                tqdm_class=bar,
-            )
-            with suppress(*_ABSENT):
-                if not cached:
-                    url = hub.hf_hub_url(repo, prefix + params, repo_type=kind, revision=revision)
-                    if (size := hub.get_hf_file_metadata(url).size or 0) > LARGE_DOWNLOAD:
-                        confirm(Download(repo, revision, {prefix + params: size}, parameters=0))
-                fetch(prefix + params)
-                return Path(fetch(prefix + CONFIG)).parent
+    for repo, kind, prefix, params in candidates:
+        with suppress(errors.HFValidationError):
+            look = partial(hub.try_to_load_from_cache, repo, revision=revision, repo_type=kind)
+            config = look(prefix + CONFIG)
+            if isinstance(config, str) and isinstance(look(prefix + params), str):
+                return Path(config).parent
+
+    def update(done: float, total: float) -> None:
+        report(Progress("Downloading", done, total, in_bytes=True))
+
+    for repo, kind, prefix, params in candidates:
+        with suppress(*_ABSENT):
+            url = hub.hf_hub_url(repo, prefix + params, repo_type=kind, revision=revision)
+            found = ask(partial(hub.get_hf_file_metadata, url), partial(update, 0, 0))
+            if (size := found.size or 0) > LARGE_DOWNLOAD:
+                confirm(Download(repo, revision, {prefix + params: size}, parameters=0))
+            fetch(repo, prefix + params, update, repo_type=kind, revision=revision)
+            return fetch(repo, prefix + CONFIG, update, repo_type=kind, revision=revision).parent
     raise InputError(
         f"{name} is not a folder, and the Hub has no tuned lens of that name. "
         "Check the spelling, or train one with `thinkin fit`."

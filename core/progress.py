@@ -35,12 +35,17 @@ def silent_bar(on_update: Callable[[float, float], None]) -> Any:
     from tqdm import tqdm
 
     class Bar(tqdm):  # type: ignore[misc]
+        monitor_interval = 0  # or a thread of tqdm's would call `refresh` too
+
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             kwargs.pop("name", None)
-            super().__init__(*args, **kwargs | {"disable": False, "leave": False})
+            super().__init__(*args, **kwargs | {"disable": False, "leave": False, "miniters": 1})
+
+        def refresh(self, *_: Any, **__: Any) -> None:
+            """Outside tqdm's lock, which it would keep for good when `on_update` cancels."""
+            on_update(self.n, self.total or 0)
 
         def display(self, *_: Any, **__: Any) -> bool:
-            on_update(self.n, self.total or 0)
             return False
 
     return Bar

@@ -1,5 +1,6 @@
 """Where thinkin keeps its files, following the XDG variables."""
 
+import os
 from pathlib import Path
 
 import platformdirs
@@ -17,5 +18,6 @@ def state_folder() -> Path:
 
 
 def cache_folder() -> Path:
-    """What can be computed again."""
-    return platformdirs.user_cache_path(_APP)
+    """What can be computed again. XDG_CACHE_HOME would move the models and the Hub login too."""
+    chosen = os.environ.get("THINKIN_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path(_APP)

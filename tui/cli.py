@@ -66,6 +66,8 @@ def run(argv: Sequence[str]) -> int:
     """Returns the exit status."""
     arguments = list(argv)
     try:
+        if sys.platform == "win32":
+            raise ThinkinError("Windows is not supported. Run it under WSL, or on Linux over SSH.")
         args, unknown = (parser := _parser_for(arguments)).parse_known_args(arguments)
         if late := getattr(args, "late_command", None):
             raise InputError(f"Put the command first, as in `thinkin {late} ...`.")

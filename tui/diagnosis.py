@@ -67,8 +67,12 @@ def check_files() -> Iterator[Finding]:
         )
     except ThinkinError as error:
         yield Finding("Files", f"Config: {config_file()}", describe(error))
-    for name, folder in ("State", state_folder()), ("Cache", cache_folder()):
+    folders = (
+        ("State", state_folder(), "XDG_STATE_HOME"),
+        ("Cache", cache_folder(), "THINKIN_CACHE"),
+    )
+    for name, folder, variable in folders:
         nearest = nearest_existing(folder)
         writable = nearest.is_dir() and os.access(nearest, os.W_OK)
-        remedy = f"It cannot be written. Point XDG_{name.upper()}_HOME at a folder that can."
+        remedy = f"It cannot be written. Point {variable} at a folder that can."
         yield Finding("Files", f"{name}: {folder}", "" if writable else remedy)

@@ -127,9 +127,15 @@ class Engine:
 
     async def _spawn(self) -> Process:
         # A session of its own: it cannot prompt on the app's terminal or get its Ctrl+C.
+        env = {k: v for k, v in os.environ.items() if k not in messages.TASK_NUMBERS}  # the app's
         spawning = asyncio.create_task(
             asyncio.create_subprocess_exec(
-                *self._command, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
+                *self._command,
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
+                start_new_session=True,
+                env=env,
             )
         )
         try:
@@ -211,6 +217,8 @@ class Engine:
                 line = await stream.readexactly(error.consumed)
             if line.startswith(messages.GREETING):
                 break
+            if messages.GREETING + b"%d " % messages.PROTOCOL in line:
+                raise _Broken("The --via command adds to each line. Leave out srun's --label.")
             self._overhear(line)
         announced = line.removeprefix(messages.GREETING).decode(errors="replace").strip()
         protocol, _, version = safe_message(announced).partition(" ")

@@ -14,13 +14,15 @@ from thinkin.core.progress import Progress
 from thinkin.core.spec import ModelSpec
 from thinkin.core.study.plan import StudyPlan, StudyStep
 
-PROTOCOL = 1
+PROTOCOL = 2
 """Raise it whenever a message, or a type inside one, changes."""
 
 GREETING = b"thinkin-engine "
 """Starts the engine's first line. Whatever a login prints before it is skipped."""
 
 LENGTH = struct.Struct(">I")
+TASK_NUMBERS = ("SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
+"""Where a launcher that starts several copies of the engine tells each which one it is."""
 HEARTBEAT_SECONDS = 2.0
 
 
@@ -59,6 +61,8 @@ class Job(msgspec.Struct):
     priority: Priority = Priority.ON_SCREEN
     may_download: bool = False
     """Whether the user has agreed to a large download."""
+    peers: tuple[ModelSpec, ...] = ()
+    """The models that this one is compared with."""
 
 
 class Survey(msgspec.Struct):
@@ -141,11 +145,11 @@ _KINDS = {kind.__name__: kind for kind in (*Request.__args__, *Reply.__args__)}
 
 
 def encode(number: int, message: Request | Reply) -> bytes:
-    """One frame. `number` ties replies to their request."""
-    body = pack((number, type(message).__name__, message))
+    """One frame. `number` ties replies to their request. srun holds back an unfinished line."""
+    body = pack((number, type(message).__name__, message)) + b"\n"
     return LENGTH.pack(len(body)) + body
 
 
 def decode(body: bytes) -> tuple[int, Any]:
-    number, kind, raw = unpack(body, tuple[int, str, msgspec.Raw])
+    number, kind, raw = unpack(body[:-1], tuple[int, str, msgspec.Raw])
     return number, unpack(raw, _KINDS[kind])

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from thinkin.core.engine.messages import Job, LensTask, Reply
 from thinkin.core.spec import ModelSpec
 
+_BURST_SECONDS = 0.05
+"""An edit sends a job for each model. A load waits for the rest, of which one may need none."""
+
 
 @dataclass(eq=False)
 class Entry:
@@ -44,12 +47,19 @@ class JobQueue:
 
     def next(self, is_loaded: Callable[[ModelSpec], bool]) -> Entry:
         """The most urgent job; among equals, one that needs no load, and then the oldest."""
+
+        def rank(entry: Entry) -> tuple[int, bool, int]:
+            return entry.job.priority, not is_loaded(entry.job.spec), entry.number
+
+        def ready() -> bool:
+            return bool(self._entries) and not min(map(rank, self._entries.values()))[1]
+
         with self._changed:
-            self._changed.wait_for(lambda: self._entries)
-            return min(
-                self._entries.values(),
-                key=lambda entry: (entry.job.priority, not is_loaded(entry.job.spec), entry.number),
-            )
+            while True:
+                self._changed.wait_for(lambda: self._entries)
+                self._changed.wait_for(ready, _BURST_SECONDS)
+                if self._entries:
+                    return min(self._entries.values(), key=rank)
 
     def should_stop(self, entry: Entry) -> bool:
         """Whether the job was cancelled, or a more urgent one has come."""

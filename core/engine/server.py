@@ -81,6 +81,11 @@ class _Server:
 
 
 def serve() -> NoReturn:
+    if any(os.environ.get(name, "0") != "0" for name in messages.TASK_NUMBERS):
+        # Only the first task answers. The others stay, since a launcher may end all when one ends.
+        while os.read(0, 1 << 16):
+            pass
+        sys.exit()
     # Libraries print and may prompt, so the pipes move to descriptors that only we know.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

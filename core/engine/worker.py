@@ -1,12 +1,9 @@
 """Runs the engine's jobs a step at a time, loading and unloading models as they need."""
 
-import gc
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from typing import Literal, NoReturn
-
-import torch
 
 from thinkin.core.engine.messages import (
     DirectionTask,
@@ -21,11 +18,11 @@ from thinkin.core.engine.messages import (
     StudyTask,
 )
 from thinkin.core.engine.queue import Entry, JobQueue
+from thinkin.core.engine.turns import Turns
 from thinkin.core.errors import describe, safe_message
 from thinkin.core.hub import Download
 from thinkin.core.lenshub import find_lens
-from thinkin.core.model.devices import OutOfMemory
-from thinkin.core.model.loading import load_model
+from thinkin.core.model.memory import OutOfMemory, release_unused
 from thinkin.core.model.model import Model
 from thinkin.core.model.survey import describe_loaded
 from thinkin.core.progress import Progress, Report
@@ -49,21 +46,20 @@ class _NeedsConsent(ThinkinError):
 class Worker:
     def __init__(self, queue: JobQueue, send: Callable[[int, Reply], None]) -> None:
         self._queue, self._send = queue, send
-        self._models: dict[ModelSpec, Model] = {}
-        """The least recently used comes first."""
+        self._turns = Turns(self._restart_jobs)
 
     def run(self) -> NoReturn:
         while True:
             self.step()
 
     def step(self) -> None:
-        entry = self._queue.next(self._models.__contains__)
-        if entry.job.spec in self._models:
+        entry = self._queue.next(self._turns.is_ready)
+        if self._turns.is_ready(entry.job.spec, entry.job.peers):
             self._advance(entry)
         elif entry.job.priority is Priority.AHEAD:
             self._finish(entry, Done())
         else:
-            self._load(entry.job.spec)
+            self._load(entry.job.spec, entry.job.peers)
 
     def _finish(self, entry: Entry, reply: Done | Failed) -> None:
         entry.steps = None
@@ -76,7 +72,7 @@ class Worker:
                 raise _Interrupted
 
         spec = entry.job.spec
-        model = self._models[spec] = self._models.pop(spec)
+        model = self._turns.use(spec)
         model.runner.checkpoint = checkpoint
         entry.steps = entry.steps or self._steps(entry, model)
         try:
@@ -85,7 +81,7 @@ class Worker:
             entry.steps = None
         except Exception as error:
             entry.steps = None
-            if not (isinstance(error, OutOfMemory) and self._unload_other_than(spec)):
+            if not (isinstance(error, OutOfMemory) and self._turns.make_room(spec)):
                 self._finish(entry, _failure(error, "run"))
         else:
             if reply is None:
@@ -134,37 +130,21 @@ class Worker:
 
         return report, confirm
 
-    def _load(self, spec: ModelSpec) -> None:
+    def _load(self, spec: ModelSpec, peers: tuple[ModelSpec, ...]) -> None:
         try:
-            model = load_model(
-                spec, *self._load_callbacks(spec), lambda: self._unload_other_than(spec)
-            )
+            self._turns.bring(spec, peers, *self._load_callbacks(spec))
+            return
         except _Interrupted:
             pass
         except Exception as error:
             failure = _failure(error, "load")
             for entry in self._queue.waiting(spec):
                 self._finish(entry, failure)
-        else:
-            self._models[spec] = model
-            return
-        _free_memory()
+        release_unused()
 
-    def _unload_other_than(self, kept: ModelSpec) -> bool:
-        spec = next((spec for spec in self._models if spec != kept), None)
-        if spec is None:
-            return False
-        del self._models[spec]
+    def _restart_jobs(self, spec: ModelSpec) -> None:
         for entry in self._queue.waiting(spec):
             entry.steps = None
-        _free_memory()
-        return True
-
-
-def _free_memory() -> None:
-    gc.collect()
-    if torch.accelerator.is_available():
-        torch.get_device_module().empty_cache()
 
 
 def _failure(error: Exception, kind: Literal["run", "load"]) -> Failed:

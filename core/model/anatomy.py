@@ -44,10 +44,12 @@ class Head:
     bias: Tensor | None
     scale: float
     cap: float | None
+    may_copy: bool
+    """Whether speed is worth a second copy of the weight, which in a quantised model it is not."""
 
     @cached_property
     def product(self) -> StripedProduct:
-        return StripedProduct(self.weight, self.bias)
+        return StripedProduct(self.weight, self.bias, self.may_copy)
 
     def project(self, states: Tensor) -> Tensor:
         states = states.to(self.state_dtype)
@@ -200,6 +202,7 @@ def discover(network: Any, probe: Tensor) -> Anatomy:
         bias=bias,
         scale=scale,
         cap=cap,
+        may_copy=not getattr(network, "is_quantized", False),
     )
     return Anatomy(blocks, head, last.output.shape[-1])
 
@@ -245,7 +248,8 @@ def find_attention_outputs(
     found = []
     for block in blocks:
         whole = next(call for call in calls if call.module is block)
-        change = whole.output - whole.input
+        # On a split model the input is seen before it is moved to the block's device.
+        change = whole.output - whole.input.to(whole.output.device)
         parts = [
             call
             for call in calls

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from thinkin.core.model.devices import batch_tokens, is_out_of_memory
+from thinkin.core.model.devices import batch_tokens
+from thinkin.core.model.memory import is_out_of_memory
 from thinkin.core.model.runner import Runner, fork
 from thinkin.core.options import View
 

@@ -8,8 +8,12 @@ import torch
 
 from thinkin.core.errors import describe
 from thinkin.core.finding import Finding
-from thinkin.core.model.devices import accelerators, memory_of
-from thinkin.core.model.kernels import import_bitsandbytes, install_products
+from thinkin.core.hubcalls import ask
+from thinkin.core.model.devices import accelerators
+from thinkin.core.model.driver import mismatch
+from thinkin.core.model.memory import host_is_limited, memory_of
+from thinkin.core.model.products import install_products
+from thinkin.core.model.quantising import import_bitsandbytes
 from thinkin.core.model.survey import facts_of
 from thinkin.core.spec import resolve_specs
 from thinkin.core.text import format_bytes
@@ -21,9 +25,13 @@ def check_devices() -> Iterator[Finding]:
         memory = memory_of(device)
         name = f" ({torch.cuda.get_device_name(device)})" if device.startswith("cuda") else ""
         text = f"{device}{name}: {format_bytes(memory.free)} free of {format_bytes(memory.total)}"
+        if device == "cpu" and host_is_limited():
+            text += ", the limit of this job or container"
         crowded = memory.free < memory.total / 5
         yield Finding("Devices", text, "Stop what is using it, or pick another --device." * crowded)
-    if not accelerators():
+    if found := mismatch():
+        yield Finding("Devices", *found)
+    elif not accelerators():
         cause = "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
         cause = cause if torch.version.cuda else "If there is one, install a CUDA build of torch"
         remedy = f'Small models run on the CPU. {cause}; or use --via "ssh HOST".'
@@ -58,7 +66,7 @@ def check_login() -> Iterator[Finding]:
         yield Finding("Hub", "Not logged in", login)
         return
     try:
-        yield Finding("Hub", f"Logged in as {hub.whoami()['name']}")
+        yield Finding("Hub", f"Logged in as {ask(hub.whoami)['name']}")
     except Exception as error:  # only its type is shown: its text can hold the token
         text = f"The saved login could not be confirmed ({type(error).__name__})"
         yield Finding("Hub", text, f"Check the network. {login}")

@@ -1,32 +1,36 @@
 """Loads a checkpoint onto the right devices, and explains what goes wrong."""
 
-import gc
 import logging
+import os
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace as changed
+from functools import partial
 from typing import Any
 
 import torch
 import transformers
 from msgspec.structs import replace
+from transformers.integrations import hub_kernels
 from transformers.utils import logging as transformers_logging
 
 from thinkin.core.hub import Checkpoint, Download, how_to_refetch, obtain, stored_dtype
+from thinkin.core.model import driver
 from thinkin.core.model.anatomy import UnsupportedModel
-from thinkin.core.model.devices import (
-    OutOfMemory,
-    Placement,
-    is_out_of_memory,
-    memory_limits,
-    place,
-    require_room,
-)
-from thinkin.core.model.kernels import import_bitsandbytes
+from thinkin.core.model.devices import Placement, place, require_room, require_usable_gpu
+from thinkin.core.model.memory import OutOfMemory, is_out_of_memory, memory_of, release_unused
 from thinkin.core.model.model import Model
+from thinkin.core.model.parts import Part, parts_of
+from thinkin.core.model.quantising import import_bitsandbytes, quantising
 from thinkin.core.model.tokenizer import Tokenizer
 from thinkin.core.progress import Progress, Report, ignore, silent_bar
 from thinkin.core.spec import ModelSpec
+from thinkin.core.swapping import swapped
 from thinkin.data.errors import InputError, ThinkinError
+
+# A config can name kernels, which would be fetched from the Hub and run.
+_OWN_KERNELS = {"attn_implementation": None, "experts_implementation": None}
 
 
 def load_model(
@@ -34,41 +38,86 @@ def load_model(
     report: Report = ignore,
     confirm: Callable[[Download], None] = lambda _: None,
     make_room: Callable[[], bool] = lambda: False,
+    free_host: Callable[[], bool] = lambda: False,
 ) -> Model:
-    """`make_room` unloads one other model, and returns False when there is none left."""
+    """`make_room` takes one other model off its device, and `free_host` drops one that waits in
+    host memory. Each returns False when there is none left."""
     place(spec, 0, when_empty=True)  # a wrong device is refused before a long download
 
     def vet(config: dict[str, Any], parameters: float) -> None:
         _check_config(spec, config)
+        require_usable_gpu(spec, parameters)
         require_room(spec, place(spec, parameters, when_empty=True))
 
     checkpoint = obtain(spec.name, report, confirm, with_code=spec.trust_remote_code, vet=vet)
     report(Progress("Loading"))
-    config = checkpoint.config()
-    size = checkpoint.parameters(), stored_dtype(config)
-    vet(config, size[0])
-    # A checkpoint that is quantised already stays as it is.
-    stored_method = (config.get("quantization_config") or {}).get("quant_method")
-    if stored_method:
+    if _stored_method(checkpoint):  # a checkpoint that is quantised already stays as it is
         spec = replace(spec, quantize=None)
-    ideal = place(spec, *size, when_empty=True)
-    # Taking turns beats offloading, which is many times slower, and beats losing precision.
-    while not (placement := place(spec, *size)).matches(ideal) and make_room():
-        gc.collect()
-    require_room(spec, placement)
+    vet(checkpoint.config(), checkpoint.parameters())
 
-    with _explained(spec, checkpoint), _quiet(report):
-        tokenizer = Tokenizer(checkpoint.folder, trust_remote_code=spec.trust_remote_code)
-        network = _load_network(spec, checkpoint, placement)
-        report(Progress("Checking the lens against the model's output"))
-        return Model(
-            network,
-            tokenizer,
-            spec.name,
-            revision=checkpoint.revision,
-            quantize=spec.quantize or stored_method,
-            fingerprint=checkpoint.fingerprint(),
-        )
+    with _quiet(report), _without_hub_code(spec):
+        with _explained(spec, checkpoint):
+            plan = _planner(spec, checkpoint)
+        ideal = plan(when_empty=True)
+        require_room(spec, ideal)
+        while True:
+            # Taking turns beats offloading, which is many times slower, and beats losing precision.
+            while not (placement := plan()).matches(ideal) and make_room():
+                release_unused()
+            while not (placement.fits and placement.dtype == ideal.dtype) and free_host():
+                placement = plan()
+            require_room(spec, placement)
+            try:
+                with _explained(spec, checkpoint):
+                    return _load(spec, checkpoint, placement, report)
+            except OutOfMemory:
+                if not (make_room() or ("cpu" in placement.devices and free_host())):
+                    raise
+            release_unused()  # only now has the error let go of what was half loaded
+
+
+def _stored_method(checkpoint: Checkpoint) -> str | None:
+    method: str | None = (checkpoint.config().get("quantization_config") or {}).get("quant_method")
+    return method
+
+
+def _planner(spec: ModelSpec, checkpoint: Checkpoint) -> Callable[..., Placement]:
+    """`place`, for the parts that this model really has."""
+    parameters, stored = checkpoint.parameters(), stored_dtype(checkpoint.config())
+    trust = {"trust_remote_code": spec.trust_remote_code}
+    config = transformers.AutoConfig.from_pretrained(checkpoint.folder, **trust, **_OWN_KERNELS)
+    with torch.device("meta"):
+        factory: Any = transformers.AutoModelForCausalLM
+        parts = parts_of(factory.from_config(config, **trust, **_OWN_KERNELS))
+    if method := _stored_method(checkpoint):
+        parts = _shrunk(parts, parameters)
+    offloads = method != "bitsandbytes"
+    return partial(place, spec, parameters, stored, parts=parts, can_offload=offloads)
+
+
+def _shrunk(parts: list[Part], parameters: float) -> list[Part]:
+    """The blocks of a quantised checkpoint take what the rest leaves of its size."""
+    blocks = sum(part.kept + part.quantisable for part in parts if part.is_block)
+    rest = sum(part.kept + part.quantisable for part in parts if not part.is_block)
+    factor = max(parameters - rest, parameters / 2) / max(blocks, 1)
+    return [
+        changed(p, kept=p.kept * factor, quantisable=p.quantisable * factor) if p.is_block else p
+        for p in parts
+    ]
+
+
+def _load(spec: ModelSpec, checkpoint: Checkpoint, placement: Placement, report: Report) -> Model:
+    tokenizer = Tokenizer(checkpoint.folder, trust_remote_code=spec.trust_remote_code)
+    network = _load_network(spec, checkpoint, placement)
+    report(Progress("Checking the lens against the model's output"))
+    return Model(
+        network,
+        tokenizer,
+        spec.name,
+        revision=checkpoint.revision,
+        quantize=spec.quantize or _stored_method(checkpoint),
+        fingerprint=checkpoint.fingerprint(),
+    )
 
 
 def _check_config(spec: ModelSpec, config: dict[str, Any]) -> None:
@@ -91,35 +140,34 @@ def _check_config(spec: ModelSpec, config: dict[str, Any]) -> None:
         )
 
 
-def quantization_config(quantize: str, dtype: torch.dtype) -> Any:
-    import_bitsandbytes()
-    return transformers.BitsAndBytesConfig(
-        load_in_8bit=quantize == "8bit",
-        load_in_4bit=quantize == "4bit",
-        bnb_4bit_quant_type="nf4",
-        bnb_4bit_compute_dtype=dtype,
-    )
-
-
 def _load_network(spec: ModelSpec, checkpoint: Checkpoint, placement: Placement) -> Any:
-    dtype = getattr(torch, placement.dtype)
-    settings: dict[str, Any] = {"device_map": {"": placement.devices[0]}}
-    if len(placement.devices) > 1:
-        settings = {"device_map": "auto", "max_memory": memory_limits(placement)}
-    if spec.quantize:
-        settings["quantization_config"] = quantization_config(spec.quantize, dtype)
-    factory: Any = transformers.AutoModelForCausalLM
-    network, info = factory.from_pretrained(
-        checkpoint.folder,
-        dtype=dtype,
-        trust_remote_code=spec.trust_remote_code,
-        # A config can name kernels, which would be fetched from the Hub and run.
-        attn_implementation=None,
-        experts_implementation=None,
-        output_loading_info=True,
-        ignore_mismatched_sizes=True,  # so that they are reported here
-        **settings,
-    )
+    dtype, device_map = getattr(torch, placement.dtype), placement.device_map
+    settings: dict[str, Any] = dict(_OWN_KERNELS)
+    with ExitStack() as stack:
+        if _stored_method(checkpoint) == "bitsandbytes":
+            import_bitsandbytes()
+        if spec.quantize:
+            offloaded = []
+            if placement.devices[1:] == ("cpu",):
+                offloaded = [name for name, device in device_map.items() if device == "cpu"]
+                device_map = {"": placement.devices[0]}
+            # Files that the cache cannot hold whole would only push everything else out of it.
+            spare = memory_of("cpu").free - (placement.needed if "cpu" in placement.devices else 0)
+            cached = sum(path.stat().st_size for path in checkpoint.weight_files()) < spare
+            config = stack.enter_context(quantising(spec.quantize, dtype, offloaded, cached))
+            settings["quantization_config"] = config
+        stack.enter_context(_with_conversion_errors())
+        factory: Any = transformers.AutoModelForCausalLM
+        network, info = factory.from_pretrained(
+            checkpoint.folder,
+            dtype=dtype,
+            device_map={name: _as_accelerate_names(d) for name, d in device_map.items()},
+            trust_remote_code=spec.trust_remote_code,
+            use_kernels=False,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,  # so that they are reported here
+            **settings,
+        )
     if absent := sorted({*info["missing_keys"], *(key for key, *_ in info["mismatched_keys"])}):
         raise InputError(
             f"{spec.name} lacks {len(absent)} of a causal language model's weights, or has them "
@@ -133,12 +181,54 @@ def _load_network(spec: ModelSpec, checkpoint: Checkpoint, placement: Placement)
     return network
 
 
+def _as_accelerate_names(device: str) -> int | str:
+    return torch.device(device).index if device.startswith("cuda") else device
+
+
+@contextmanager
+def _without_hub_code(spec: ModelSpec) -> Iterator[None]:
+    """Some families and quantised formats fetch kernels by themselves, and run them."""
+    with ExitStack() as stack:
+        if not spec.trust_remote_code:
+            stack.enter_context(swapped(os.environ, "USE_HUB_KERNELS", "0"))
+            if getattr(hub_kernels, "_kernels_enabled", None) is True:  # read at import, in 5.17
+                stack.enter_context(swapped(vars(hub_kernels), "_kernels_enabled", False))
+        yield
+
+
+@contextmanager
+def _with_conversion_errors() -> Iterator[None]:
+    """transformers logs what went wrong with a weight, and raises an error that does not say."""
+    logger, reports = logging.getLogger("transformers.modeling_utils"), []
+
+    def keep(record: logging.LogRecord) -> bool:
+        reports.append(record.getMessage())
+        return False
+
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    logger.addFilter(keep)
+    try:
+        yield
+    except RuntimeError as error:
+        causes = re.findall(
+            r"^[\w.]*(?:Error|Exception)\b: .*|^MemoryError", "\n".join(reports), re.M
+        )
+        if "conversion of the weights" in str(error) and causes:
+            raise RuntimeError(causes[0]) from error
+        raise
+    finally:
+        logger.removeFilter(keep)
+        logger.setLevel(level)
+
+
 @contextmanager
 def _quiet(report: Report) -> Iterator[None]:
     """Turns the libraries' progress bars into reports, and holds back their chatter."""
     bar = silent_bar(lambda done, total: report(Progress("Loading weights", done, total)))
     previous = transformers_logging.set_tqdm_hook(lambda _, args, kwargs: bar(*args, **kwargs))
-    loggers = {log: log.level for log in map(logging.getLogger, ("transformers", "bitsandbytes"))}
+    names = "transformers", "bitsandbytes", "accelerate"
+    loggers = {log: log.level for log in map(logging.getLogger, names)}
     for logger in loggers:
         logger.setLevel(logging.ERROR)
     try:
@@ -157,10 +247,15 @@ def _explained(spec: ModelSpec, checkpoint: Checkpoint) -> Iterator[None]:
         raise
     except Exception as error:
         if is_out_of_memory(error):
-            raise OutOfMemory(f"{spec.name} ran out of memory while loading.") from error
+            cause = f"{spec.name} ran out of memory while loading."
+            raise OutOfMemory(cause, spec.quantize) from error
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         remedy = f"If its files are damaged or cut short, {how_to_refetch(checkpoint.folder)}."
-        if isinstance(error, ImportError):
+        if "cuda" in cause.lower() and (found := driver.mismatch()):
+            remedy = ". ".join(found)
+        elif "USE_HUB_KERNELS" in str(error):
+            remedy = "It needs code from the Hub. If you trust that, pass --trust-remote-code."
+        elif isinstance(error, ImportError):
             remedy = "Install the package that it needs, or choose another model."
         elif spec.quantize:
             remedy = f"Some families cannot be quantised, so try --quantize none. {remedy}"

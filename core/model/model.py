@@ -13,10 +13,10 @@ from thinkin.core.cells import Columns, PartialGrid
 from thinkin.core.direction import Direction
 from thinkin.core.fit import FitResult, FitSettings, read_training_text
 from thinkin.core.model.anatomy import discover
-from thinkin.core.model.devices import OutOfMemory, is_out_of_memory
 from thinkin.core.model.fitting import fit_lens
-from thinkin.core.model.kernels import install_products
 from thinkin.core.model.lens import Focus, Lens
+from thinkin.core.model.memory import OutOfMemory, is_out_of_memory
+from thinkin.core.model.products import install_products
 from thinkin.core.model.proofs import prove
 from thinkin.core.model.reader import Reader
 from thinkin.core.model.runner import Runner, probe_ids
@@ -36,6 +36,26 @@ WordLike = str | Sequence[str]
 _FIT = FitSettings()
 
 
+@contextmanager
+def _inference() -> Iterator[None]:
+    """cuDNN's attention, the default on an H100, stalls to make a plan for each new length."""
+    enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    try:
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        with torch.no_grad():
+            yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(enabled)
+
+
+def _devices_of(network: Any) -> str:
+    """Accelerate leaves a shell for an offloaded weight, and offloaded codes are on the CPU."""
+    names = sorted({str(weight.device) for weight in network.parameters()})
+    away = {"meta", "cpu"} if {*names} - {"meta", "cpu"} else {"meta"}
+    working = [name for name in names if name not in away]
+    return " + ".join(working if working == names else [*working, "offloaded"])
+
+
 class Model:
     """Made by `thinkin.core.load`."""
 
@@ -53,23 +73,21 @@ class Model:
         self.fingerprint = fingerprint
         """Changes with the model's files."""
         install_products(network.eval().requires_grad_(False))
-        with torch.no_grad():
+        with _inference():
             self.runner = Runner(network, discover(network, probe_ids(network, 4)))
             prove(self.runner)
-        devices = dict.fromkeys(str(weight.device) for weight in network.parameters())
         libraries = ["thinkin", "torch", "transformers", *(["bitsandbytes"] if quantize else [])]
         self.origin = Run(
             model=name,
             revision=revision,
             dtype=str(network.dtype).removeprefix("torch."),
             quantize=quantize,
-            device=" + ".join(devices).replace("meta", "offloaded"),
+            device=_devices_of(network),
             versions={library: version(library) for library in libraries},
             layers=self.runner.layers(View()),
         )
         """What every result of this model records about how it was made."""
-        self.reader = Reader(self.runner, self.origin)
-        self._lens = Lens(self.runner, self.reader, tokenizer, self.origin)
+        self.forget()
 
     @property
     def prompts_at_once(self) -> int:
@@ -196,14 +214,22 @@ class Model:
         with self.working():
             return fit_lens(self, text, Path(folder).expanduser(), settings, overwrite, report)
 
+    def forget(self) -> None:
+        """Lets go of all that is kept to save time later: the last prompt, and a tuned lens."""
+        self.reader = Reader(self.runner, self.origin)
+        self._lens = Lens(self.runner, self.reader, self.tokenizer, self.origin)
+
     @contextmanager
     def working(self) -> Iterator[None]:
         """Runs without gradients, and explains running out of memory."""
         try:
-            with torch.no_grad():
+            with _inference():
                 yield
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
             self._lens.forget()
-            raise OutOfMemory(f"{self.name} ran out of memory on {self.origin.device}.") from error
+            cause = f"{self.name} ran out of memory on {self.origin.device}."
+            raise OutOfMemory(
+                f"{cause} A shorter prompt needs less.", self.origin.quantize
+            ) from error

@@ -1,14 +1,21 @@
 """Checks a model as it loads: that the lens is right, and which short cuts keep it right."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from thinkin.core.model.anatomy import UnsupportedModel, stream_of
 from thinkin.core.model.branches import Start, branch_states, grow_tree
-from thinkin.core.model.devices import is_out_of_memory
+from thinkin.core.model.memory import is_out_of_memory
 from thinkin.core.model.readout import read_out
 from thinkin.core.model.runner import Runner, fork, probe_ids
 from thinkin.core.options import View
+
+_FEWEST_BLOCKS = 4
+_INDEX_NAMES = ("idx", "index", "layer_id", "layer_num")
 
 
 def prove(runner: Runner) -> None:
@@ -18,9 +25,36 @@ def prove(runner: Runner) -> None:
     config = runner.network.config.get_text_config()
     if getattr(config, "pad_token_id", None) in range(len(runner.anatomy.head.weight)):
         ids[1] = config.pad_token_id
+    _prove_last_layer(runner, torch.tensor([ids[:6]]))
+
+    blocks = runner.anatomy.blocks[: _telling_depth(runner.anatomy.blocks, config)]
+    trial = Runner(runner.network, replace(runner.anatomy, blocks=blocks))
+    _try_short_cuts(trial, ids)
+    runner.can_resume, runner.can_pack = trial.can_resume, trial.can_pack
+
+
+def _telling_depth(blocks: Sequence[nn.Module], config: Any) -> int:
+    """How many blocks it takes to have met every kind twice. The rest only repeat them."""
+    by_layer = [v for v in vars(config).values() if isinstance(v, list | tuple)]
+
+    def kind(number: int) -> str:
+        settings = [
+            (name, value)
+            for module in blocks[number].modules()
+            for name, value in vars(module).items()
+            if isinstance(value, int | float | str | None)
+            and not any(word in name for word in _INDEX_NAMES)
+        ]
+        listed = [v[number] if len(v) == len(blocks) else number in v for v in by_layer]
+        return repr((blocks[number], settings, listed))
+
+    kinds = [kind(number) for number in range(len(blocks))]
+    return max(2 * (max(map(kinds.index, kinds)) + 1), _FEWEST_BLOCKS)
+
+
+def _try_short_cuts(runner: Runner, ids: list[int]) -> None:
     prompt, first, second = ids[:6], tuple(ids[6:14]), tuple(ids[14:22])
     rows = torch.tensor([[*prompt, *first], [*prompt, *second]])
-    _prove_last_layer(runner, rows[:1])
     states = runner.run(rows, View()).unflatten(0, rows.shape)
     # The median, since rounding can send the odd token to another expert.
     leak = _distance(*states[:, : len(prompt)]).median(0).values.max()

@@ -175,4 +175,4 @@ def _target_logits(head: Head, x: Tensor, targets: Tensor) -> Tensor:
     product = by_position @ head.weight[targets].float().mT
     if head.bias is not None:
         product += head.bias[targets][:, None]
-    return head.finish(product.to(x.dtype)).flatten(0, 1)
+    return head.finish(product).flatten(0, 1)

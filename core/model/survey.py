@@ -10,7 +10,8 @@ from huggingface_hub import constants
 from thinkin.core.engine.messages import Loaded, ModelFacts
 from thinkin.core.errors import describe
 from thinkin.core.hub import find_local, plan_download
-from thinkin.core.model.devices import accelerators, memory_of, place
+from thinkin.core.model.devices import accelerators, place
+from thinkin.core.model.memory import memory_of
 from thinkin.core.model.model import Model
 from thinkin.core.spec import ModelSpec
 from thinkin.data.errors import ThinkinError
@@ -27,6 +28,17 @@ def describe_loaded(model: Model) -> Loaded:
         model.runner.end_tokens,
         model.runner.context_length,
     )
+
+
+def slow_placement(spec: ModelSpec, model: Model) -> str | None:
+    """What to tell a user who has a GPU, and a model that did not get all of it unasked."""
+    if spec.device == "cpu" or not accelerators():
+        return None
+    if model.origin.device == "cpu":
+        return f"{spec.name} runs on the CPU, since the GPU has too little free memory."
+    if "offloaded" in model.origin.device:
+        return f"{spec.name} does not fit the GPU. Part of it is in host memory, which is slower."
+    return None
 
 
 def facts_of(spec: ModelSpec, *, ask_hub: bool) -> ModelFacts:

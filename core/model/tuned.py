@@ -12,8 +12,8 @@ from thinkin.core import lensfiles
 from thinkin.core.fit import FitResult
 from thinkin.core.lenshub import find_lens
 from thinkin.core.model.anatomy import Anatomy, Head
-from thinkin.core.model.devices import is_out_of_memory
 from thinkin.core.model.kernels import linear
+from thinkin.core.model.memory import is_out_of_memory
 from thinkin.core.results import Run
 from thinkin.data.errors import InputError
 from thinkin.data.files import read_bytes

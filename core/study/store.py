@@ -49,6 +49,6 @@ def keep(key: str, chunk: Chunk) -> str | None:
         cause = getattr(error.__cause__, "strerror", "")
         return (
             f"Cannot write to {folder}: {cause}. The study is unaffected, but cannot be resumed. "
-            "Free some space, or point XDG_CACHE_HOME at another folder."
+            "Free some space, or point THINKIN_CACHE at another folder."
         )
     return None

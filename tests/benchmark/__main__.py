@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmark import large, memory, paths, race, screen
+from tests.benchmark import checkpoint, large, memory, paths, race, screen
 from tests.models import GPT2, SMOLLM
 from thinkin.core import load
 from thinkin.data.folders import cache_folder
@@ -16,7 +16,10 @@ parser.add_argument("-m", "--model", action="append", help="default: SmolLM2 and
 parser.add_argument("--rounds", type=int, default=9, help="at most")
 parser.add_argument("--environments", type=Path, default=cache_folder() / "benchmark")
 parser.add_argument("--hooks-only", action="store_true", help="install and run no other tool")
-parser.add_argument("--shape", choices=large.SHAPES, default="13b", help="for the part `large`")
+add = parser.add_argument_group("the part `large`").add_argument
+add("--shape", choices=checkpoint.SHAPES, default="13b")
+add("--folder", type=Path, default=cache_folder() / "benchmark", help="keeps the checkpoint")
+add("--tokenizer", type=Path, help="a folder with a tokenizer (default: one of bytes)")
 args = parser.parse_args()
 if unknown := set(args.parts) - {*PARTS, "large"}:
     parser.error(f"there is no part {unknown.pop()}")
@@ -28,7 +31,8 @@ for part in args.parts or PARTS:
             with race.served(name, None if args.hooks_only else args.environments) as runners:
                 race.race(Path(name).name, runners, tokenizer, args.rounds)
     elif part == "large":
-        large.run(args.shape, args.rounds)
+        folder = args.folder / f"llama-{args.shape}"
+        large.run(checkpoint.write_checkpoint(folder, args.shape, args.tokenizer), args.rounds)
     elif part == "screen":
         screen.run(args.rounds)
     else:

@@ -9,6 +9,7 @@ import math
 import os
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import torch
@@ -61,6 +62,12 @@ class Peer:
             layers.append((*probs.topk(TOP_K)[::-1], entropy, kl, following.exp(), rank))
         return stacked(layers[::-1])
 
+    def first_cells(self, prompt, ids):
+        states, head = self.residuals(torch.tensor([ids]))
+        logprobs = head(torch.stack([state[0, -1:] for state in states]))
+        found = *logprobs.exp().topk(TOP_K)[::-1], bits(logprobs.exp(), logprobs)
+        return [tensor.cpu().numpy() for tensor in found]
+
     def token_logprobs(self, batch, rows, columns, targets):
         states, head = self.residuals(batch)
         return torch.stack([head(s[rows, columns])[range(len(rows)), targets] for s in states])
@@ -75,17 +82,19 @@ class Peer:
         steps = [(r, len(ids) - 1 + n, t) for r, s in enumerate(sequences) for n, t in enumerate(s)]
         logprobs = self.token_logprobs(batch, *map(list, zip(*steps, strict=True)))
         totals = torch.stack([s.sum(1) for s in logprobs.split(list(map(len, sequences)), 1)])
-        words = totals.split(list(map(len, languages.values())))
+        words = totals.double().split(list(map(len, languages.values())))
         return [word.logsumexp(0).exp().cpu().numpy() for word in words]
 
 
 class Hooks(Peer):
-    def __init__(self, model):
-        from transformers import AutoModelForCausalLM
+    def __init__(self, name, dtype="float32", device="cpu", quantize=None):
+        sys.modules["kernels"] = None  # or bitsandbytes would ask the Hub for code
+        from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
-        if isinstance(model, str):
-            model = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
-        self.network = model
+        settings = {"dtype": getattr(torch, dtype), "device_map": device, "use_kernels": False}
+        if quantize:
+            settings["quantization_config"] = BitsAndBytesConfig(load_in_8bit=True)
+        self.network = AutoModelForCausalLM.from_pretrained(name, **settings)
 
     def residuals(self, batch):
         (blocks, norm), states = parts(self.network), []
@@ -95,6 +104,23 @@ class Hooks(Peer):
         for hook in hooks:
             hook.remove()
         return states, lambda x: self.network.lm_head(norm(x)).float().log_softmax(-1)
+
+
+class Exact(Hooks):
+    """The same weights, with everything else in float32. It is the reference, and is not timed."""
+
+    def __init__(self, name, **settings):
+        super().__init__(name, **settings)
+
+        def product(layer, x):
+            rows = zip(layer.weight.data.split(512), layer.weight.SCB.split(512), strict=True)
+            return torch.cat([x @ (codes * (peak / 127)[:, None]).T for codes, peak in rows], -1)
+
+        for layer in self.network.modules():
+            if type(layer).__name__ == "Linear8bitLt":
+                layer.forward = partial(product, layer)
+        for weight in filter(torch.is_floating_point, self.network.parameters()):
+            weight.data = weight.data.float()
 
 
 class Nnsight(Peer):
@@ -157,10 +183,16 @@ class TransformerLens(Peer):
 class Thinkin:
     """Starts from text, so its time includes tokenising."""
 
-    def __init__(self, model):
+    def __init__(self, name, dtype="float32", device="cpu", quantize=None):
         from thinkin.core import load
 
-        self.model = load(model, dtype="float32", device="cpu") if isinstance(model, str) else model
+        self.model = load(name, dtype=dtype, device=device, quantize=quantize)
+
+    def first_cells(self, prompt, ids):
+        from thinkin.core.options import LensQuery
+
+        grid = next(s.grid for s in self.model.stream(LensQuery(prompt)) if s.ready[-1])
+        return [array[:, -1:] for array in (grid.top_ids, grid.top_probs, grid.entropy)]
 
     def whole_grid(self, prompt, ids):
         grid = self.model.lens(prompt, TOP_K)
@@ -180,6 +212,7 @@ class Thinkin:
 CONTENDERS = {
     "thinkin": Thinkin,
     "hooks": Hooks,
+    "exact": Exact,
     "nnsight": Nnsight,
     "transformer-lens": TransformerLens,
 }
@@ -196,8 +229,7 @@ def timed(contender, job, arguments):
 if __name__ == "__main__":
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
-    served = CONTENDERS[sys.argv[1]](sys.argv[2])
-    print("ready", file=replies)
+    served = CONTENDERS[sys.argv[1]](sys.argv[2], **json.loads(sys.argv[3]))
     for line in sys.stdin:
         seconds, arrays = timed(served, *json.loads(line))
         print(json.dumps([seconds, [array.tolist() for array in arrays]]), file=replies)

@@ -31,7 +31,8 @@ def fresh_prompt(tokenizer, length):
     while True:
         start = _draw.randrange(len(_WORDS) - length)
         ids = tokenizer.encode_prompt(" ".join(_WORDS[start : start + length]))[:length]
-        prompt = tokenizer.decode(ids[len(tokenizer.leading) :])
+        # SentencePiece puts a space before the text.
+        prompt = tokenizer.decode(ids[len(tokenizer.leading) :]).removeprefix(" ")
         if tokenizer.encode_prompt(prompt) == ids:
             return {"prompt": prompt, "ids": ids}
 
@@ -60,29 +61,31 @@ def peer_python(name, folder):
 
 
 @contextmanager
+def process_of(name, model, python=sys.executable, **settings):
+    """The contender's process, and a function that has it do a job."""
+    command = [python, "-P", contenders.__file__, name, str(model), json.dumps(settings)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+
+        def run(job, arguments):
+            print(json.dumps([job, arguments]), file=process.stdin, flush=True)
+            reply = process.stdout.readline()
+            assert reply, f"{name} has stopped"
+            seconds, arrays = json.loads(reply)
+            return seconds, list(map(np.array, arrays))
+
+        yield process, run
+
+
+@contextmanager
 def served(model, peers_folder):
-    """A function for each contender, which has its process do a job."""
     pythons = {"thinkin": sys.executable, "hooks": sys.executable}
     pythons |= {name: peer_python(name, peers_folder) for name in PEERS if peers_folder}
     with ExitStack() as stack:
-
-        def start(name):
-            command = [pythons[name], "-P", contenders.__file__, name, str(model)]
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-            process = stack.enter_context(subprocess.Popen(command, **pipes))
-            assert process.stdout.readline() == "ready\n", f"{name} did not start"
-
-            def run(job, arguments):
-                print(json.dumps([job, arguments]), file=process.stdin, flush=True)
-                seconds, arrays = json.loads(process.stdout.readline())
-                return seconds, list(map(np.array, arrays))
-
-            return run
-
-        yield {name: start(name) for name in pythons}
+        yield {n: stack.enter_context(process_of(n, model, p))[1] for n, p in pythons.items()}
 
 
-def disagreement(ours, theirs, exact):
+def disagreement(ours, theirs):
     """The largest difference in a probability and in entropy, and the top tokens that differ."""
     if len(ours) == 1:
         return np.abs(ours[0] - theirs[0]).max(), 0, 0
@@ -91,7 +94,7 @@ def disagreement(ours, theirs, exact):
     differing = int(((ours[0][..., 0] != ids[..., 0]) & clear).sum())
     gaps = [np.abs(own - other).max() for own, other in zip(ours, theirs, strict=True)]
     # KL reaches hundreds of bits, where the others' float32 softmax is good to four digits.
-    assert len(ours) == 3 or not exact or np.allclose(ours[3], theirs[3], rtol=1e-3, atol=0.01)
+    assert len(ours) == 3 or np.allclose(ours[3], theirs[3], rtol=1e-3, atol=0.01)
     return max(gaps[1:2] + gaps[4:5]), gaps[2], differing
 
 
@@ -103,12 +106,12 @@ def appended(tokenizer, runners):
     return {"prompt": prompt, "ids": tokenizer.encode_prompt(prompt)}
 
 
-def race(title, runners, tokenizer, rounds, *, exact=True, lengths=(96, 512)):
-    """Prints a row of median seconds for each job. `exact` is off for half precision."""
+def race(title, runners, tokenizer, rounds):
+    """Prints a row of median seconds for each job."""
     jobs = {
         f"{kind} grid, {n} tokens": (f"{kind}_grid", partial(fresh_prompt, tokenizer, n))
         for kind in ("whole", "bare")
-        for n in lengths
+        for n in (96, 512)
     }
     jobs["word appended to 400, bare"] = "bare_grid", lambda: appended(tokenizer, runners)
     jobs[f"study, {STUDY_ITEMS} items"] = "study", lambda: fresh_study(tokenizer)
@@ -127,7 +130,7 @@ def race(title, runners, tokenizer, rounds, *, exact=True, lengths=(96, 512)):
                 time.sleep(0.2)  # for the last one's threads to stop spinning
                 seconds, results[contender] = run(job, arguments)
                 times[contender].append(seconds)
-            errors += [disagreement(results["thinkin"], other, exact) for other in results.values()]
+            errors += [disagreement(results["thinkin"], other) for other in results.values()]
             if sum(map(sum, times.values())) > PATIENCE:
                 break
         ours, *others = medians = [median(seconds) for seconds in times.values()]
@@ -135,4 +138,4 @@ def race(title, runners, tokenizer, rounds, *, exact=True, lengths=(96, 512)):
         cells = " | ".join(f"{seconds:.3g} s" for seconds in medians)
         ratio = min(others) / ours
         print(f"| {name} | {cells} | {ratio:.1f}x | {probability:.0e} | {bits:.0e} |", flush=True)
-        assert not exact or (probability <= 1e-3 and bits <= 0.01 and not differing), name
+        assert probability <= 1e-3 and bits <= 0.01 and not differing, name

@@ -6,6 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -105,7 +106,9 @@ def run_models(
             _follow(batch, specs, team)
             return None
         with session(asking) as current:
-            for outcome in batch.run(specs, current.load, team, current.report):
+            for outcome in batch.run(
+                specs, partial(current.load, peers=specs), team, current.report
+            ):
                 if outcome.failure is None:
                     finished(outcome)
                     notes = dict.fromkeys(note for run in outcome.studies for note in run.notes)
@@ -144,9 +147,10 @@ def _team() -> Iterator["Team"]:
 def _follow(batch: "Batch", specs: Sequence["ModelSpec"], team: "Team") -> None:
     """Works in silence. Its failures go to the leader: if it exited, torchrun would end all."""
     from thinkin.core.model.loading import load_model
+    from thinkin.core.model.precision import comparable
 
     def load(spec: "ModelSpec") -> "Model":
         gc.collect()  # frees the last model
-        return load_model(spec)
+        return load_model(comparable(spec, specs))
 
     list(batch.run(specs, load, team))

@@ -49,7 +49,7 @@ def run(args: Namespace) -> None:
             if args.tuned_lens:
                 current.fetch_lens(args.tuned_lens)
             for spec in specs:
-                model = current.load(spec)
+                model = current.load(spec, specs)
                 current.report(Progress("Reading the layers"))
                 grids.append(model.grid(query))
                 del model

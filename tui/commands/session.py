@@ -58,15 +58,20 @@ class Session:
         total = progress.total or None
         self.bar.update(self._task, description=description, completed=progress.done, total=total)
 
-    def load(self, spec: ModelSpec) -> "Model":
+    def load(self, spec: ModelSpec, peers: Sequence[ModelSpec] = ()) -> "Model":
         """Drop every reference to the last model first, so that its memory is free for this one."""
         self._model = short_name(spec.name)
         self.report(Progress("Starting"))
         import_model_libraries()
         from thinkin.core.model.loading import load_model
+        from thinkin.core.model.precision import comparable
+        from thinkin.core.model.survey import slow_placement
 
         gc.collect()
-        return load_model(spec, self.report, self._confirm)
+        model = load_model(comparable(spec, peers), self.report, self._confirm)
+        if notice := slow_placement(spec, model):
+            self.say(notice)
+        return model
 
     def fetch_lens(self, name: str) -> None:
         from thinkin.core.lenshub import find_lens

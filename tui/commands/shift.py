@@ -72,7 +72,7 @@ def run(args: Namespace) -> None:
             for note in words.notes if words else ():
                 current.say(note)
             for spec in specs:
-                model = current.load(spec)
+                model = current.load(spec, specs)
                 from thinkin.core.model.shift import measure_direction, try_shift
 
                 direction = measure_direction(model, parallel, current.report)

@@ -59,7 +59,7 @@ class Context:
         self.approves_all = self.debug = False
         self.playlist: Sequence[PromptEntry] = self.saved_prompts()
         self.playing = 0
-        self._grids: dict[tuple[ModelSpec, LensQuery], PartialGrid] = {}
+        self._grids: dict[tuple[ModelSpec, tuple[ModelSpec, ...], LensQuery], PartialGrid] = {}
         self.on_change: Callable[[], None] = lambda: None
         self.spawn: Callable[[Callable[[], Awaitable[None]]], Cancellable]
 
@@ -104,10 +104,12 @@ class Context:
             wanted = spec, query.prompt, query.view.shift
             matches = (g for g in self.saved_grids if (spec_of(g), g.prompt, g.shift) == wanted)
             return next(map(PartialGrid.finished, matches), None)
-        return self._grids.get((spec, query))
+        return self._grids.get((spec, self.workspace.peers(spec), query))
 
-    def keep_grid(self, spec: ModelSpec, query: LensQuery, partial: PartialGrid) -> None:
-        self._grids[spec, query] = partial
+    def keep_grid(
+        self, spec: ModelSpec, peers: tuple[ModelSpec, ...], query: LensQuery, partial: PartialGrid
+    ) -> None:
+        self._grids[spec, peers, query] = partial
         while len(self._grids) > 48 or (
             sum(kept.grid.top_ids.size for kept in self._grids.values()) > _CACHED_CELLS * 8
         ):

@@ -31,6 +31,7 @@ class Feed:
     def __init__(self, context: Context, on_change: Callable[[], None]) -> None:
         self.context, self._on_change = context, on_change
         self.spec: ModelSpec | None = None
+        self._peers: tuple[ModelSpec, ...] = ()
         self.progress: Progress | None = None
         self.failure: Failed | None = None
         self.loading = False
@@ -44,13 +45,14 @@ class Feed:
     def start(self, spec: ModelSpec, task: Task, priority: Priority = Priority.ON_SCREEN) -> None:
         was_loading = self.progress if self.loading and spec == self.spec else None
         self.stop()
-        context, self.spec = self.context, spec
+        context, self.spec, self._peers = self.context, spec, self.context.workspace.peers(spec)
         self.failure = context.load_failures.get(spec) if context.live else NOT_LIVE
         if self.failure is None:
             self.loading = was_loading is not None or spec not in context.loaded
             self.progress = was_loading or Progress("Starting" if self.loading else "Working")
             approved = context.approves_all or spec.name in context.approved
-            self._worker = context.spawn(bind(self._follow, Job(spec, task, priority, approved)))
+            job = Job(spec, task, priority, approved, self._peers)
+            self._worker = context.spawn(bind(self._follow, job))
 
     def stop(self, failure: Failed | None = None) -> None:
         if self._worker:
@@ -132,11 +134,12 @@ class GridFeed(Feed):
         return self.current and not self.busy and not self.failure
 
     def show(self, spec: ModelSpec, query: LensQuery, focus: int | None = None) -> None:
-        if (spec, query) == (self.spec, self.query):
+        peers = self.context.workspace.peers(spec)
+        if (spec, peers, query) == (self.spec, self._peers, self.query):
             return
         if spec != self.spec or not _is_small_edit(self._answered, query.prompt):
             self.partial = None
-        self.query, self.current, self._focus = query, False, focus
+        self.query, self._peers, self.current, self._focus = query, peers, False, focus
         self.compute_ahead([])
         if finished := self.context.finished_grid(spec, query):
             self.stop()
@@ -177,7 +180,7 @@ class GridFeed(Feed):
     def finish(self) -> None:
         self._drop_outdated()
         if self.complete and self.spec and self.query and self.partial:
-            self.context.keep_grid(self.spec, self.query, self.partial)
+            self.context.keep_grid(self.spec, self._peers, self.query, self.partial)
 
     def _drop_outdated(self) -> None:
         if self.failure and not self.current:
@@ -199,8 +202,8 @@ class GridFeed(Feed):
         ]
 
     async def _prepare(self, spec: ModelSpec, query: LensQuery) -> None:
-        grid = None
-        with self.context.engine.call(Job(spec, LensTask(query), Priority.AHEAD)) as call:
+        grid, job = None, Job(spec, LensTask(query), Priority.AHEAD, peers=self._peers)
+        with self.context.engine.call(job) as call:
             async for reply in call:
                 if isinstance(reply, PartialGrid):
                     grid = reply
@@ -209,4 +212,4 @@ class GridFeed(Feed):
                 elif isinstance(reply, Failed):
                     return
         if grid:
-            self.context.keep_grid(spec, query, grid)
+            self.context.keep_grid(spec, job.peers, query, grid)

@@ -68,6 +68,15 @@ class Workspace(msgspec.Struct, frozen=True):
             stale |= {"continuation": (), "column": None}
         return replace(self, **stale | changes)
 
+    def peers(self, spec: ModelSpec) -> tuple[ModelSpec, ...]:
+        """The models that share a precision with `spec`: those beside it in any tab, and theirs."""
+        groups = self.compared, self.studied, (self.model, self.beside or self.model)
+        found = {spec}
+        for group in groups * len(groups):
+            if not found.isdisjoint(group):
+                found.update(group)
+        return tuple(sorted(found - {spec}, key=repr))
+
     def with_settings(self, **settings: Any) -> "Workspace":
         """A copy whose models all have these loading settings."""
 
