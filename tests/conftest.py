@@ -23,6 +23,7 @@ os.environ.setdefault(
 
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path, monkeypatch):
+    monkeypatch.delenv("THINKIN_CACHE", raising=False)
     for kind in ("CONFIG", "STATE", "CACHE"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / "xdg" / kind.lower()))
 

@@ -179,3 +179,24 @@ def test_input_past_a_limit_is_refused_in_little_memory(arguments, tmp_path):
         )
     assert result.returncode == 2, result.stderr
     assert "limit" in result.stderr or " over " in result.stderr
+
+
+@pytest.mark.parametrize("arguments", [[], ["lens", "music"]])
+def test_windows_gets_one_line(monkeypatch, capfd, arguments):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.platform", "win32")
+        assert run(arguments) == 1
+    (line,) = capfd.readouterr().err.splitlines()
+    assert "WSL" in line and "SSH" in line
+
+
+def test_the_remedy_for_an_unwritable_cache_moves_nothing_else(monkeypatch, tmp_path):
+    from thinkin.core.study import store
+
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    chunk = store.Chunk([], 0, {})
+    assert "THINKIN_CACHE" in store.keep("key", chunk)
+    monkeypatch.setenv("THINKIN_CACHE", str(tmp_path / "elsewhere"))
+    assert store.keep("key", chunk) is None
+    assert store.recall("key") == chunk

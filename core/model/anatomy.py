@@ -248,6 +248,7 @@ def find_attention_outputs(
     found = []
     for block in blocks:
         whole = next(call for call in calls if call.module is block)
+        assert whole.input is not None
         # On a split model the input is seen before it is moved to the block's device.
         change = whole.output - whole.input.to(whole.output.device)
         parts = [

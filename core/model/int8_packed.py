@@ -111,7 +111,7 @@ def pack_weight(weight: Any) -> None:
     """Gives an `Int8Params` the attribute `packed`, until anything reads or writes its values."""
     weight.packed = PackedCodes(weight.data)
     weight.data = weight.CB = weight.packed.shuffled
-    weight.__class__ = _self_restoring(type(weight))
+    weight.__class__ = _self_restoring(weight.__class__)
 
 
 @cache

@@ -18,6 +18,7 @@ _HAS_ONEDNN = (
 )
 _PACKED_BYTES = 1_500_000_000
 _PACKED_FOR_ROWS = 512
+_WIDENED_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -92,11 +93,12 @@ class StripedProduct:
         if self._widens:
             product = _widening_product(x, weight[start:stop])
             return product if bias is None else product.add_(bias[start:stop])
-        # Half-precision weights are widened a stripe at a time, which bounds their memory.
-        step = stop - start if weight.dtype == torch.float32 and not self._packed else self.WIDTH
+        step = self.WIDTH if self._packed else stop - start
+        if weight.dtype != torch.float32:
+            step = _WIDENED_AT_ONCE // weight.shape[1]
         x, parts = x.float(), []
         for first in range(start, min(stop, len(weight)), step):
-            rows = slice(first, first + step)
+            rows = slice(first, min(first + step, stop))
             stripe = self._packed[first // step] if self._packed else weight[rows].float()
             parts.append(linear(x, stripe, None if bias is None else bias[rows].float()))
         return torch.cat(parts, 1) if len(parts) > 1 else parts[0]

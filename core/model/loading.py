@@ -64,7 +64,8 @@ def load_model(
             # Taking turns beats offloading, which is many times slower, and beats losing precision.
             while not (placement := plan()).matches(ideal) and make_room():
                 release_unused()
-            while not (placement.fits and placement.dtype == ideal.dtype) and free_host():
+            precise = ideal.dtype, "float32"
+            while not (placement.fits and placement.dtype in precise) and free_host():
                 placement = plan()
             require_room(spec, placement)
             try:

@@ -75,7 +75,8 @@ def deal(
 
     Only blocks go to the CPU, since the read-out needs the rest at every layer.
     """
-    left, places = dict(rooms), {}
+    left = dict(rooms)
+    places: dict[str, str] = {}
     for part, size in zip(parts, sizes, strict=True):
         usable = (name for name in left if part.is_block or name != "cpu")
         if (device := next((name for name in usable if size <= left[name]), None)) is None:

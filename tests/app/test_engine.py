@@ -1,46 +1,22 @@
 """The engine's scheduling, stepped by hand."""
 
 import weakref
-from itertools import count
 
 import numpy as np
 import pytest
 
 from tests.analyses.test_tuned import save_lens, translators
+from tests.app.bench import Bench
 from tests.core.mock_hub import REPO, serving
 from thinkin.core import lenshub
 from thinkin.core.cells import Columns, PartialGrid
-from thinkin.core.engine import messages, worker
-from thinkin.core.engine.messages import Done, Failed, Job, LensTask, Loading, Priority
-from thinkin.core.engine.queue import JobQueue
+from thinkin.core.engine import turns
+from thinkin.core.engine.messages import Done, Failed, Loading, Priority
 from thinkin.core.hub import Download
 from thinkin.core.model import loading
-from thinkin.core.model.devices import OutOfMemory
-from thinkin.core.options import LensQuery, View
+from thinkin.core.model.memory import OutOfMemory
 from thinkin.core.packing import pack, unpack
 from thinkin.core.spec import ModelSpec
-
-
-class Bench:
-    def __init__(self):
-        self.queue, self.sent, self._numbers = JobQueue(), [], count(1)
-        self.worker = worker.Worker(self.queue, self._receive)
-
-    def _receive(self, number, reply):
-        self.sent.append(messages.decode(messages.encode(number, reply)[4:]))
-
-    def ask(self, folder, prompt="music", focus=None, lens=None, **settings):
-        number = next(self._numbers)
-        task = LensTask(LensQuery(prompt, view=View(tuned_lens=lens)), focus)
-        self.queue.add(number, Job(ModelSpec(str(folder)), task, **settings))
-        return number
-
-    def drain(self):
-        while self.queue.waiting():
-            self.worker.step()
-
-    def of(self, kind):
-        return [(number, reply) for number, reply in self.sent if isinstance(reply, kind)]
 
 
 @pytest.fixture
@@ -62,14 +38,14 @@ def test_cells_come_where_the_user_looks(bench, tiny_folder):
 def test_models_that_do_not_fit_together_take_turns(bench, tiny_folder, deeper_folder, monkeypatch):
     alive = weakref.WeakSet()
 
-    def load_into_room_for_one(spec, report, confirm, make_room):
+    def load_into_room_for_one(spec, report, confirm, make_room, free_host):
         while alive and make_room():
             pass
         assert not alive
         alive.add(model := loading.load_model(spec))
         return model
 
-    monkeypatch.setattr(worker, "load_model", load_into_room_for_one)
+    monkeypatch.setattr(turns, "load_model", load_into_room_for_one)
     slow = bench.ask(tiny_folder, "xy" * 500, priority=Priority.BACKGROUND)
     while not bench.of(Columns):
         bench.worker.step()
@@ -87,19 +63,19 @@ def test_running_out_of_memory_unloads_the_others_before_it_fails(
     def exhausted(*_, **__):
         raise OutOfMemory("Out of memory.")
 
-    bench.worker._models[ModelSpec(str(tiny_folder))].stream = exhausted
+    bench.worker._turns.use(ModelSpec(str(tiny_folder))).stream = exhausted
     bench.ask(tiny_folder)
     bench.drain()
-    assert list(bench.worker._models) == [ModelSpec(str(tiny_folder))]
+    assert list(bench.worker._turns._held) == [ModelSpec(str(tiny_folder))]
     assert "--quantize" in bench.of(Failed)[0][1].message
 
 
 def test_a_large_download_waits_for_consent(bench, tiny_folder, monkeypatch):
-    def download_then_load(spec, report, confirm, make_room):
+    def download_then_load(spec, report, confirm, make_room, free_host):
         confirm(Download("org/large", None, {"model.safetensors": 26 * 10**9}, 13e9))
         return loading.load_model(spec)
 
-    monkeypatch.setattr(worker, "load_model", download_then_load)
+    monkeypatch.setattr(turns, "load_model", download_then_load)
     bench.ask(tiny_folder)
     bench.drain()
     ((_, failure),) = bench.of(Failed)

@@ -4,6 +4,7 @@ At every layer and position, a bare grid is the top five tokens and the entropy.
 KL to the last layer and the next token's probability and rank. thinkin always computes it whole.
 """
 
+import ctypes
 import json
 import math
 import os
@@ -95,6 +96,8 @@ class Hooks(Peer):
         if quantize:
             settings["quantization_config"] = BitsAndBytesConfig(load_in_8bit=True)
         self.network = AutoModelForCausalLM.from_pretrained(name, **settings)
+        if quantize and sys.platform == "linux":
+            ctypes.CDLL(None).malloc_trim(0)  # the load leaves gigabytes of holes in the heap
 
     def residuals(self, batch):
         (blocks, norm), states = parts(self.network), []

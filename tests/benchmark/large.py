@@ -5,6 +5,7 @@ starts with the files out of the page cache, and gets the same inputs.
 """
 
 import os
+import sys
 import threading
 import time
 from functools import partial
@@ -100,6 +101,7 @@ def _measure(tool, settings, folder, steps):
             spent, arrays = run(job, arguments)
             seconds.append(time.perf_counter() - began if row == _FIRST else spent)
             results.append(arrays)
+            print(f"{tool}: {row}, {seconds[-1]:.3g} s", file=sys.stderr)
         return seconds, results, watcher.stop()
 
 

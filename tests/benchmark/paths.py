@@ -8,8 +8,6 @@ import time
 from pathlib import Path
 from statistics import median
 
-from huggingface_hub import constants
-
 from tests.app.pty_session import PtySession
 from tests.app.terminal import THINKIN
 from tests.benchmark.race import fresh_prompt
@@ -36,7 +34,7 @@ def _command(*arguments):
 
 def _run_afresh(arguments):
     with tempfile.TemporaryDirectory() as cache:  # so that no study is resumed
-        env = os.environ | {"HF_HOME": constants.HF_HOME, "XDG_CACHE_HOME": cache}
+        env = os.environ | {"THINKIN_CACHE": cache}
         subprocess.run([THINKIN, *map(str, arguments)], check=True, capture_output=True, env=env)
 
 

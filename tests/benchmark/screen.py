@@ -7,11 +7,11 @@ import time
 from statistics import median
 
 import numpy as np
+import torch
 
 from tests.app.pty_session import PtySession
 from tests.app.terminal import THINKIN
 from tests.benchmark.contenders import Hooks, timed
-from tests.benchmark.large import Forward
 from tests.benchmark.race import fresh_prompt
 from tests.models import SMOLLM
 from thinkin.core.hub import find_local
@@ -25,6 +25,14 @@ class Empty(App):
         yield Static("opening Prompt")
 Empty().run()
 """
+
+
+class Forward:
+    def __init__(self, network):
+        self.network = network
+
+    def run(self, length):
+        return self.network.model(torch.randint(256, (1, length)), use_cache=False)
 
 
 def _first_paint(*command):

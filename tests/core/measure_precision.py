@@ -20,7 +20,9 @@ def probabilities(model, prompt, extra=""):
     ids = model.tokenizer.encode_prompt(prompt)
     states = model.runner.run(torch.tensor([ids + model.tokenizer.encode(extra)]), View())
     head = model.runner.anatomy.head
-    return head.finish(head.project(states[: len(ids), 1:]) @ head.weight.T).softmax(2)
+    return head.finish(
+        head.project(states[: len(ids), 1:]).float() @ head.weight.float().T
+    ).softmax(2)
 
 
 def main():

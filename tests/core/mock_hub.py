@@ -9,6 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from huggingface_hub import constants, hf_api
 
+from tests.core import mock_xet
+from thinkin.core import hubcalls
+
 COMMIT = "c0ffee" + "0" * 34
 REPO = "lab/tiny"
 TOKEN = "hf_" + "Test" * 8
@@ -29,7 +32,18 @@ class MockHub(ThreadingHTTPServer):
         """Answers every request with this, and echoes the request's token."""
         self.drop_once = set()
         """Files whose first transfer breaks off half way."""
+        self.faults = {}
+        """For a part of a path, the answers to its next requests: a status, or "silence"."""
+        self.xet = False
+        """Whether weights go through Xet."""
+        self.flowing, self.closing = threading.Event(), threading.Event()
+        """While the first is clear, a transfer of weights stalls."""
+        self.flowing.set()
         self.sent = []
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @contextmanager
@@ -42,9 +56,15 @@ def serving(files, cache, monkeypatch):
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", False)
+        monkeypatch.setattr(hubcalls, "_PAUSES", (0, 0))
+        monkeypatch.setenv("HF_XET_CACHE", f"{cache}-xet")
+        monkeypatch.setenv("HF_XET_TELEMETRY_ENABLED", "0")
+        monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
         monkeypatch.setenv("HF_TOKEN", "hf_" + "Other" * 7)
         threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
         yield mock
+        mock.flowing.set(), mock.closing.set()
         mock.shutdown()
 
 
@@ -74,8 +94,14 @@ class _Handler(BaseHTTPRequestHandler):
         return None
 
     def do_GET(self):
-        hub, route = self.server, _ROUTE.fullmatch(self.path.partition("?")[0])
-        if route is None:
+        hub, path = self.server, self.path.partition("?")[0]
+        for part, answers in hub.faults.items():
+            if part in path and answers:
+                fault = answers.pop()
+                return hub.closing.wait(60) if fault == "silence" else self.reply(fault)
+        if mock_xet.answer(self, path):
+            return None
+        if (route := _ROUTE.fullmatch(path)) is None:
             return self.reply(404)
         if refusal := self.refusal(route):
             return self.reply(refusal[0], headers=refusal[1])
@@ -93,11 +119,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def send_file(self, name):
         if name not in self.server.files:
-            return self.reply(404, headers={"X-Error-Code": "EntryNotFound"})
+            return self.reply(
+                404, headers={"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT}
+            )
         hub, content, cut = self.server, self.server.files[name], None
         headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(content).hexdigest()}
+        is_weights = name.endswith(".safetensors")
+        if hub.xet and is_weights:
+            headers |= mock_xet.file_headers(hub, content)
         if self.command == "GET":
             hub.sent.append(name)
+            if is_weights:
+                hub.flowing.wait(60)
             if name in hub.drop_once:
                 hub.drop_once.remove(name)
                 cut = len(content) // 2

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from thinkin.core import InputError, ThinkinError
-from thinkin.core.model import devices
-from thinkin.core.model.devices import memory_limits, place, require_room
+from thinkin.core.model import memory
+from thinkin.core.model.devices import place, require_room
 from thinkin.core.model.loading import load_model
 from thinkin.core.spec import ModelSpec
 
@@ -38,8 +38,9 @@ def machine(monkeypatch):
         }.items():
             monkeypatch.setattr(torch.cuda, name, stand_in)
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-        memory = SimpleNamespace(available=host * GB, total=128 * GB)
-        monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
+        ram = SimpleNamespace(available=host * GB, total=128 * GB)
+        monkeypatch.setattr(psutil, "virtual_memory", lambda: ram)
+        monkeypatch.setattr(memory, "_cgroup_limits", lambda: ())
         return asked
 
     return build
@@ -55,7 +56,8 @@ def machine(monkeypatch):
         ([20, 20], 64, {}, "cuda:0 cuda:1", "float16"),
         ([20, 20], 64, {"quantize": "8bit"}, "cuda:0", "float16"),
         ([10], 64, {}, "cuda:0 cpu", "float16"),
-        ([10], 64, {"quantize": "8bit"}, "cpu", "float32"),
+        ([10], 64, {"quantize": "8bit"}, "cuda:0 cpu", "float16"),
+        ([24.8, 1, 24.8, 1], 64, {}, "cuda:0 cuda:2", "float16"),
         ([80], 64, {"device": "cpu"}, "cpu", "float32"),
         ([], 64, {}, "cpu", "float32"),
         ([], 40, {}, "cpu", "bfloat16"),
@@ -84,19 +86,11 @@ def test_only_the_gpus_that_are_needed_get_a_context(machine):
     assert asked == ["cuda:1"]
 
 
-def test_a_split_leaves_working_room_on_each_device(machine):
-    machine([10, 10], 20)
-    limits = memory_limits(place(ModelSpec("13b"), 13e9))
-    assert list(limits) == [0, 1, "cpu"]
-    assert 8 * GB < limits[0] < 9.5 * GB
-    assert sum(limits.values()) > 26 * GB
-
-
 @pytest.mark.parametrize(
     ("gpus", "settings", "message"),
     [
         ([8], {}, r"29\.1 GB.*16\.0 GB is free on cuda:0 \+ cpu"),
-        ([8], {"quantize": "8bit", "device": "cuda"}, r"15\.7 GB.*8\.0 GB is free on cuda:0\."),
+        ([4], {"quantize": "8bit"}, r"15\.0 GB.*12\.0 GB is free on cuda:0 \+ cpu.*4bit"),
         ([], {}, r"29\.1 GB.*8\.0 GB is free on cpu"),
     ],
 )
@@ -116,7 +110,7 @@ def test_an_absent_device_is_refused_with_the_choices(machine):
 def test_other_models_are_unloaded_before_precision_is_given_up(tiny_folder, monkeypatch):
     size = (tiny_folder / "model.safetensors").stat().st_size
     free = [2 * size, 2 * size, size * 2 // 3, 0]
-    monkeypatch.setattr(devices, "memory_of", lambda _: devices.Memory(free[-1], 9 * size))
+    monkeypatch.setattr(memory, "memory_of", lambda _: memory.Memory(free[-1], 9 * size))
     spec = ModelSpec(str(tiny_folder), device="cpu")
     assert load_model(spec, make_room=lambda: free.pop() >= 0).origin.dtype == "float32"
     assert len(free) == 2

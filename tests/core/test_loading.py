@@ -55,10 +55,12 @@ def test_missing_weights_are_never_filled_at_random(folder, name, quantize):
         load(folder, quantize=quantize)
 
 
-def test_weights_of_the_wrong_shape_are_refused(folder):
-    edit_weights(folder, lambda weights: weights.update({"model.norm.weight": torch.ones(3)}))
-    with pytest.raises(InputError, match=r"wrong shape.*model\.norm"):
-        load(folder)
+@pytest.mark.parametrize("quantize", [None, "8bit", "4bit"])
+@pytest.mark.parametrize("name", ["model.norm.weight", "model.layers.2.mlp.up_proj.weight"])
+def test_weights_of_the_wrong_shape_are_refused(folder, name, quantize):
+    edit_weights(folder, lambda weights: weights.update({name: weights[name][:32].clone()}))
+    with pytest.raises(InputError, match=f"wrong shape.*{name}"):
+        load(folder, quantize=quantize)
 
 
 def test_an_old_pytorch_checkpoint_loads(folder, tiny):

@@ -140,7 +140,8 @@ def simulated_gpus(*capacities):
     with (
         patch.multiple(torch.cuda, **stand_ins),
         patch.dict(os.environ, HF_DEACTIVATE_ASYNC_LOAD="1"),  # loads in this thread
-        patch("transformers.modeling_utils.caching_allocator_warmup"),  # it assumes gigabytes
+        # It assumes gigabytes.
+        patch("transformers.modeling_utils.caching_allocator_warmup", lambda *_: None),
         gpus,
     ):
         yield gpus

@@ -1,13 +1,16 @@
-"""The lens on a GPU, against the oracle on the CPU."""
+"""What only a real GPU can show."""
 
 import numpy as np
 import pytest
 import torch
 
-from tests.core.families import PROMPT, largest_error
+from tests.core.families import largest_error
 from tests.models import SMOLLM
 from thinkin.core import load
+from thinkin.core.hub import find_local
 from thinkin.core.model import devices
+from thinkin.core.model.int8 import choose_method
+from thinkin.core.model.quantising import quantise_rows
 
 GPUS = devices.accelerators()
 pytestmark = pytest.mark.skipif(not GPUS, reason="needs a CUDA or MPS GPU")
@@ -29,7 +32,10 @@ def test_a_gpu_is_chosen_and_gives_the_oracles_lens(tiny_folder, tiny):
         pytest.param({"quantize": "4bit"}, 0.4, marks=needs_cuda),
     ],
 )
-def test_lower_precision_stays_near_float32(smollm, settings, tolerance):
+def test_lower_precision_stays_near_float32(request, settings, tolerance):
+    if not find_local(SMOLLM):
+        pytest.skip("needs SmolLM2 in the cache, since these tests download nothing")
+    smollm = request.getfixturevalue("smollm")
     prompt, words = "The Eiffel Tower is in the city of", {"en": "Paris, France"}
     model = load(SMOLLM, **settings)
     assert model.runner.device.type != "cpu"
@@ -41,15 +47,11 @@ def test_lower_precision_stays_near_float32(smollm, settings, tolerance):
 
 
 @needs_cuda
-@pytest.mark.parametrize("gpus", [1, 2])
-def test_a_model_that_is_split_or_offloaded(tiny_folder, tiny, monkeypatch, gpus):
-    if len(GPUS) < gpus:
-        pytest.skip("needs two GPUs")
-    size = (tiny_folder / "model.safetensors").stat().st_size
-    free = dict.fromkeys(GPUS[:gpus], size * 4 // 5) | {"cpu": 9 * size}
-    monkeypatch.setattr(devices, "accelerators", lambda: GPUS[:gpus])
-    monkeypatch.setattr(devices, "memory_of", lambda name: devices.Memory(free[name], 9 * size))
-    model = load(tiny_folder, dtype="float32")
-    assert "+" in model.origin.device
-    assert largest_error(model, tiny.runner.network) < 2e-3
-    assert model.lens(PROMPT, sublayers=True).entropy.shape[0] == 9
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_the_8bit_kernel_passes_its_proof(dtype):
+    from thinkin.core.model.int8_triton import in_one_kernel
+
+    if torch.cuda.get_device_capability() < (8, 0):
+        pytest.skip("Triton needs an Ampere card or a later one")
+    codes, peaks = quantise_rows(torch.randn(13824, 5120, device="cuda"))
+    assert choose_method(codes, peaks / 127, dtype).product is in_one_kernel
