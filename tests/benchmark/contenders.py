@@ -96,8 +96,13 @@ class Hooks(Peer):
         if quantize:
             settings["quantization_config"] = BitsAndBytesConfig(load_in_8bit=True)
         self.network = AutoModelForCausalLM.from_pretrained(name, **settings)
-        if quantize and sys.platform == "linux":
-            ctypes.CDLL(None).malloc_trim(0)  # the load leaves gigabytes of holes in the heap
+        self.quantize = quantize
+
+    def _score(self, ids, languages):
+        if self.quantize and sys.platform == "linux":
+            # bitsandbytes leaves holes in the heap, and at 13B would run out of 24 GB in a study.
+            ctypes.CDLL(None).malloc_trim(0)
+        return super()._score(ids, languages)
 
     def residuals(self, batch):
         (blocks, norm), states = parts(self.network), []
