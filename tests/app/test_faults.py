@@ -9,8 +9,10 @@ import pytest
 
 from thinkin.core.engine import client
 from thinkin.core.engine.client import Engine, Link
-from thinkin.core.engine.messages import Survey
+from thinkin.core.engine.messages import PROTOCOL, Survey
 from thinkin.core.spec import ModelSpec
+
+HELLO = f"thinkin-engine {PROTOCOL} 0.1"
 
 
 def kill_engines(engine_server):
@@ -124,9 +126,9 @@ async def test_quitting_lets_go_of_pipes_that_another_process_holds():
         (script("say('job 7 is queued \\x1b[31m'); time.sleep(60)"), "job 7 is queued ␛[31m"),
         (script("sys.exit('thinkin: command not found')"), "thinkin: command not found"),
         (script("say('thinkin-engine 99 9.0'); time.sleep(60)"), "9.0 with protocol 99"),
-        (script("say('thinkin-engine 1 0.1\\r'); time.sleep(60)"), "opens a terminal"),
-        (script("say('thinkin-engine 1 0.1\\n\\0\\0\\0\\2ab'); time.sleep(60)"), "garbled"),
-        (script("say('thinkin-engine 1 0.1'); time.sleep(60)"), "gone silent"),
+        (script(f"say('{HELLO}\\r'); time.sleep(60)"), "opens a terminal"),
+        (script(f"say('{HELLO}\\n\\0\\0\\0\\2ab'); time.sleep(60)"), "garbled"),
+        (script(f"say('{HELLO}'); time.sleep(60)"), "gone silent"),
     ],
 )
 async def test_each_way_that_via_goes_wrong_is_named(explorer, monkeypatch, command, expected):

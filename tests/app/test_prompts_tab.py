@@ -26,7 +26,7 @@ async def test_opening_brings_the_words_and_the_next_prompt_is_computed_ahead(ex
         assert app.grid.words["ja"].text == "夜"
 
         following = app.context.playlist[1].text
-        await app.until(lambda: any(query.prompt == following for _, query in app.context._grids))
+        await app.until(lambda: any(query.prompt == following for *_, query in app.context._grids))
         app.pane.action_step(1)
         assert app.pane.feed.complete
         assert app.grid.prompt == following

@@ -179,3 +179,27 @@ class TestDriver:
         with pytest.raises(ThinkinError, match=r"needs driver 580.*--device cpu"):
             load(tiny_folder)
         assert load(tiny_folder, device="cpu").origin.device == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("card", "offloaded", "together"),
+    [
+        (12, [10, 10, 14], 0),
+        (16, [0, 0, 2], 1),
+        (24, [0] * 3, 1),
+        (40, [0] * 3, 2),
+        (48, [0] * 3, 3),
+    ],
+)
+def test_what_the_readme_says_of_each_card(simulate, card, offloaded, together):
+    free = int(card * 2**30 - 0.8 * GB)  # less the driver's reserve and a context
+    gpus, spec = simulate(free), ModelSpec("13b", "8bit")
+    trio = [parts_of(skeleton(vocabulary)) for vocabulary in (32000, 43176, 97024)]
+    alone = [devices.place(spec, 13e9, parts=parts) for parts in trio]
+    assert [list(p.device_map.values()).count("cpu") for p in alone] == offloaded
+    held = 0
+    for parts in trio:
+        if devices.place(spec, 13e9, parts=parts).devices == ("cuda:0",):
+            held += 1
+            gpus.used[0] += int(sum(part.size("bfloat16", "8bit") for part in parts))
+    assert held == together
