@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import count
 from pathlib import Path
 
 import torch
@@ -57,11 +58,13 @@ def write_checkpoint(folder, shape, tokenizer=None):
     torch.manual_seed(0)
     largest = max(s.numel() for s in shapes.values())
     sample = (torch.randn(2 * largest) * config.initializer_range).half()
+    width, columns = config.hidden_size, count()
 
     def weight(shape):
         if len(shape) == 1:
             return torch.ones(shape, dtype=torch.float16)
-        start = int(torch.randint(largest, ()))
+        # Each starts in a column of its own, so that no two have a row in common.
+        start = int(torch.randint(largest // width - 1, ())) * width + next(columns)
         return sample[start : start + shape.numel()].view(shape).clone()
 
     files = {}

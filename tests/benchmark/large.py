@@ -122,7 +122,7 @@ def _error(found, exact):
     """The largest difference in the log-probability of a top token, a next token or a word."""
     probabilities = {1: [0], 3: [1], 6: [1, 4]}[len(exact)]  # of a study, a column, a whole grid
     ratios = (found[n][: len(exact[n])] / exact[n] for n in probabilities)
-    return max(np.abs(np.log(ratio)).max() for ratio in ratios)
+    return np.max([np.abs(np.log(ratio)).max() for ratio in ratios])
 
 
 def _model_bytes(folder):
@@ -157,7 +157,7 @@ def _table(title, group, folder, steps, pause):
         errors = [_error(measured[name][1][number], exact[number]) for name in (ours, baseline)]
         cells = [f"{t:.3g} s" for t in times] + [f"{t / times[0]:.1f}x" for t in times[1:]]
         print(f"| {' | '.join([row, *cells, *(f'{error:.0e}' for error in errors)])} |")
-        worst = max(worst, errors[0])
+        worst = np.maximum(worst, errors[0])  # unlike max(), it keeps a NaN
     peaks = ", ".join(f"{name} {peak / 1e9:.2f} GB" for name, (*_, peak) in measured.items())
     print(f"\nPeak host memory that cannot be given back: {peaks}.")
     if settings["device"] == "cpu":
