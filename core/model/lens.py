@@ -29,6 +29,8 @@ Focus = Callable[[], int | None]
 
 _SLOW_TOKENS = 128
 """With more new tokens than this, the empty grid is worth showing while the model runs."""
+_SLOW_PARAMETERS = 2e9
+"""Off a GPU, a larger model takes so long over the words that the cells do not wait for them."""
 
 
 @dataclass
@@ -53,6 +55,8 @@ class Lens:
         self._runner, self._reader, self._tokenizer = runner, reader, tokenizer
         self._origin = origin
         self._memory = _Memory()
+        away = sum(weight.numel() for weight in runner.network.parameters() if not weight.is_cuda)
+        self._cells_first = away > _SLOW_PARAMETERS
 
     def forget(self) -> None:
         self._memory = _Memory()
@@ -107,6 +111,8 @@ class Lens:
         if not partial.ready.all():
             self._read_near(focus(), partial, memory)
         if query.words:
+            if self._cells_first:
+                yield partial
             start = Start(len(ids) - 1, memory.cache)
             grid.words = answer(self._runner, self._reader, [question], query.view, start)[0][0]
             grid.overlaps = find_overlaps(grid.words)

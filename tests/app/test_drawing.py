@@ -9,6 +9,7 @@ from thinkin.core.results import Grid, TokenTrack
 from thinkin.core.summary import summarise
 from thinkin.tui.draw.chart import Chart, series_of
 from thinkin.tui.draw.colours import RAMPS, Ink
+from thinkin.tui.draw.inspection import Inspection
 from thinkin.tui.draw.labels import fit_token
 from thinkin.tui.state.alignment import align
 
@@ -79,3 +80,10 @@ def test_tokens_line_up_by_where_they_end():
     alignment = align([grid(2, [0, 2, 3]), grid(4, [1, 2, 3, 3, 3])], None)
     assert alignment.columns == [[0, -1, 1, -1, -1, 2], [-1, 0, 1, 2, 3, 4]]
     assert [rows[::2] for rows in alignment.rows] == [[2, 1, 0], [4, 2, 0]]
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_no_other_chart_stands_in_for_words_that_are_on_their_way(tiny, awaited):
+    inspection = Inspection(tiny.lens("night"), 1, 1, awaits_words=awaited)
+    text = "".join(map(str, inspection.lines(40, 30, Ink("truecolor", next(iter(RAMPS))))))
+    assert ("Scoring the words" in text, "Top probability" in text) == (awaited, not awaited)

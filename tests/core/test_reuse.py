@@ -10,6 +10,7 @@ import torch
 from tests.core.families import grid_error, word_error
 from thinkin.core import InputError, ThinkinError, load
 from thinkin.core.cells import PartialGrid, cell_arrays
+from thinkin.core.model import lens
 from thinkin.core.options import LensQuery
 
 BASE = "The music is in the night, and the night is in the music"
@@ -90,6 +91,17 @@ def test_interleaved_streams_do_not_mix(model, tiny_folder):
         last = [step for step in steps if isinstance(step, PartialGrid)][-1]
         assert last.ready.all()
         assert_fresh(last.grid, tiny_folder, words={"ja": "音楽家"})
+
+
+def test_a_slow_models_cells_do_not_wait_for_its_words(model, tiny_folder, monkeypatch):
+    monkeypatch.setattr(lens, "_SLOW_PARAMETERS", 0)
+    model.forget()
+    steps = model.stream(LensQuery("night", (("ja", ("音楽家",)),)))
+    with tokens_run(model) as shapes:
+        first = next(steps)
+    assert first.ready.all() and not first.grid.words and len(shapes) == 1
+    (last,) = steps
+    assert_fresh(last.grid, tiny_folder, words={"ja": "音楽家"})
 
 
 def test_the_prompt_runs_once_for_all_its_words(model):

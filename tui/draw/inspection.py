@@ -28,6 +28,7 @@ class Inspection:
     """Which of the top tokens."""
     before: Grid | None = None
     """The same prompt without a shift."""
+    awaits_words: bool = False
 
     @property
     def token(self) -> int:
@@ -57,6 +58,8 @@ class Inspection:
         count = max(min(room, grid.top_ids.shape[2]), 3, self.selected + 1)
         lines = [*head, *self._top_tokens(width)[:count], *details]
         left = height - len(lines) - 2
+        if self.awaits_words:
+            return [*lines, Text(), Text("Scoring the words…", "dim")]
         if not curves or left < 4:
             return [*lines, Text(), *summary]
         if left < 5 + len(summary):

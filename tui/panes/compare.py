@@ -70,9 +70,7 @@ class ComparePane(PromptedPane, PanelledPane):
     def _grid(feed: GridFeed) -> Grid | None:
         """The charts need only the last position."""
         partial = feed.partial
-        scored = partial and (partial.grid.words or not (feed.query and feed.query.words))
-        usable = partial and partial.ready[-1] and (scored or not feed.busy)
-        return partial.grid if partial and usable else None
+        return partial.grid if partial and partial.ready[-1] and not feed.awaits_words else None
 
     def shown_runs(self) -> list[Grid]:
         return [grid for grid in map(self._grid, self.feeds()) if grid]

@@ -95,7 +95,12 @@ class HeatmapsPane(PromptedPane):
                 self.selected = max(min(self.selected, grid.top_ids.shape[2] - 1), 0)
                 before = first if grid.shift and grid.token_ids == first.token_ids else None
                 self._inspector.inspection = Inspection(
-                    grid, rows[row], position, self.selected, before if first is not grid else None
+                    grid,
+                    rows[row],
+                    position,
+                    self.selected,
+                    before if first is not grid else None,
+                    heatmap.feed.awaits_words,
                 )
 
     def _arrange(self, count: int) -> None:

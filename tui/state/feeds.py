@@ -133,6 +133,12 @@ class GridFeed(Feed):
     def complete(self) -> bool:
         return self.current and not self.busy and not self.failure
 
+    @property
+    def awaits_words(self) -> bool:
+        """Whether cells have come, and the tracked words' scores are still to follow."""
+        asked = self.busy and self.query and self.query.words
+        return bool(asked and self.partial and not self.partial.grid.words)
+
     def show(self, spec: ModelSpec, query: LensQuery, focus: int | None = None) -> None:
         peers = self.context.workspace.peers(spec)
         if (spec, peers, query) == (self.spec, self._peers, self.query):
