@@ -17,6 +17,7 @@ from torch import Tensor
 from thinkin.core.model.int8_packed import empty_codes
 from thinkin.core.model.paging import read_once
 from thinkin.core.swapping import swapped
+from thinkin.data.errors import InputError
 
 _CACHED_WEIGHTS = 1 << 20
 
@@ -99,11 +100,13 @@ def quantising(
 
         def preprocess_model(self, model: Any, **settings: Any) -> None:
             super().preprocess_model(model, **settings)
+            self._shapes = {name: weight.shape for name, weight in model.named_parameters()}
             if bits == "8bit":
                 _leave_uncast(model)
 
         def postprocess_model(self, model: Any, **settings: Any) -> Any:
             vars(model).pop("_get_dtype_plan", None)
+            _check_unquantised(model, self._shapes)
             return super().postprocess_model(model, **settings)
 
     with swapped(AUTO_QUANTIZER_MAPPING, method, Quantizer):
@@ -113,6 +116,13 @@ def quantising(
             bnb_4bit_quant_type="nf4",
             bnb_4bit_compute_dtype=dtype,
         )
+
+
+def _check_unquantised(model: Any, shapes: dict[str, torch.Size]) -> None:
+    """transformers 5.17 checks no weight's shape while it quantises."""
+    for name, weight in model.named_parameters():
+        if type(weight) is torch.nn.Parameter and weight.shape != shapes.get(name, weight.shape):
+            raise InputError(f"A weight has the wrong shape: {name}. Use a complete checkpoint.")
 
 
 def _leave_uncast(model: Any) -> None:

@@ -91,6 +91,8 @@ class SimulatedGpus(TorchFunctionMode):
             raise RuntimeError("_int_mm needs over 16 rows, and multiples of 8")
         if name == "mm" and (wider := kwargs.pop("out_dtype", None)):  # only CUDA has this
             args = [tensor.to(wider) for tensor in args]
+        if name == "histc" and not args[0].is_floating_point():  # and this
+            return self._put(func(args[0].float(), *args[1:], **kwargs).to(args[0].dtype), device)
         return self._put(func(*args, **kwargs), device)
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
