@@ -200,3 +200,16 @@ def test_the_remedy_for_an_unwritable_cache_moves_nothing_else(monkeypatch, tmp_
     monkeypatch.setenv("THINKIN_CACHE", str(tmp_path / "elsewhere"))
     assert store.keep("key", chunk) is None
     assert store.recall("key") == chunk
+
+
+def test_a_command_leaves_no_chatter_and_no_temporary_file(tiny_folder, tmp_path):
+    command = [sys.executable, "-P", "-m", "thinkin.tui", "lens", "music", "--json"]
+    result = subprocess.run(
+        [*command, "-m", tiny_folder, "--quantize", "8bit"],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    assert json.loads(result.stdout)["runs"][0]["prompt"] == "music"
+    assert not list(tmp_path.glob("tmp*"))

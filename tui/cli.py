@@ -1,11 +1,13 @@
 """The `thinkin` command: parses the arguments, runs a command and reports its errors."""
 
+import atexit
 import io
 import os
 import sys
 import traceback
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -95,4 +97,16 @@ def main() -> NoReturn:
     os.environ.update(TORCH_SETTINGS | dict(os.environ))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks Japanese
-    sys.exit(run(sys.argv[1:]))
+    statuses: list[int] = []
+    atexit.register(_skip_teardown, statuses)  # first, so that it runs after all the others
+    statuses.append(run(sys.argv[1:]))
+    sys.exit(statuses[0])
+
+
+def _skip_teardown(statuses: list[int]) -> None:
+    """Taking the libraries apart is slow, and Triton reports the frozen objects as leaks."""
+    for status in statuses:
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(status)
