@@ -203,9 +203,8 @@ def test_the_remedy_for_an_unwritable_cache_moves_nothing_else(monkeypatch, tmp_
 
 
 def test_a_command_leaves_no_chatter_and_no_temporary_file(tiny_folder, tmp_path):
-    command = [sys.executable, "-P", "-m", "thinkin.tui", "lens", "music", "--json"]
     result = subprocess.run(
-        [*command, "-m", tiny_folder, "--quantize", "8bit"],
+        [THINKIN, "lens", "music", "--json", "-m", tiny_folder, "--quantize", "8bit"],
         capture_output=True,
         text=True,
         env=os.environ | {"TMPDIR": str(tmp_path)},

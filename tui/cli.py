@@ -105,8 +105,8 @@ def main() -> NoReturn:
 
 def _skip_teardown(statuses: list[int]) -> None:
     """Taking the libraries apart is slow, and Triton reports the frozen objects as leaks."""
-    for status in statuses:
+    if statuses:  # there is none where argparse has exited, as after --help
         with suppress(OSError):
             sys.stdout.flush()
             sys.stderr.flush()
-        os._exit(status)
+        os._exit(statuses[0])

@@ -13,6 +13,7 @@ from torch import Tensor
 from thinkin.core.attribution import LANGUAGES
 from thinkin.core.cells import Cells, Columns, PartialGrid, cell_arrays
 from thinkin.core.model.branches import Start, common_length
+from thinkin.core.model.devices import LARGE_MODEL
 from thinkin.core.model.languages import vocabulary_attribution
 from thinkin.core.model.reader import Reader
 from thinkin.core.model.runner import Runner, fork
@@ -29,8 +30,6 @@ Focus = Callable[[], int | None]
 
 _SLOW_TOKENS = 128
 """With more new tokens than this, the empty grid is worth showing while the model runs."""
-_SLOW_PARAMETERS = 2e9
-"""Off a GPU, a larger model takes so long over the words that the cells do not wait for them."""
 
 
 @dataclass
@@ -55,8 +54,6 @@ class Lens:
         self._runner, self._reader, self._tokenizer = runner, reader, tokenizer
         self._origin = origin
         self._memory = _Memory()
-        away = sum(weight.numel() for weight in runner.network.parameters() if not weight.is_cuda)
-        self._cells_first = away > _SLOW_PARAMETERS
 
     def forget(self) -> None:
         self._memory = _Memory()
@@ -82,6 +79,12 @@ class Lens:
             longer = (*query.continuation, int(step.grid.top_ids[-1, -1, 0]))
             query = msgspec.structs.replace(query, continuation=longer)
         yield from self._stream_one(query, focus)
+
+    @cached_property
+    def _cells_first(self) -> bool:
+        """Off a GPU, a large model is so slow over the words that the cells do not wait."""
+        weights = self._runner.network.parameters()
+        return bool(sum(weight.numel() for weight in weights if not weight.is_cuda) > LARGE_MODEL)
 
     @cached_property
     def _attribution(self) -> Tensor:

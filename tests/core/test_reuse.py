@@ -94,7 +94,7 @@ def test_interleaved_streams_do_not_mix(model, tiny_folder):
 
 
 def test_a_slow_models_cells_do_not_wait_for_its_words(model, tiny_folder, monkeypatch):
-    monkeypatch.setattr(lens, "_SLOW_PARAMETERS", 0)
+    monkeypatch.setattr(lens, "LARGE_MODEL", 0)
     model.forget()
     steps = model.stream(LensQuery("night", (("ja", ("音楽家",)),)))
     with tokens_run(model) as shapes:
