@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from thinkin.core.results import Array
 
 LANGUAGES = ("en", "fr", "ja", "zh", "other")
-METHOD = 1
+METHOD = 2
 """Raise this with any change to the result, so that cached attributions are built again."""
 
 Frequencies = dict[str, float]
@@ -35,6 +36,12 @@ _UNSPACED = 0.1
 """The assumed share of words that follow no space, as after a quote."""
 _TRADITIONAL = 0.25
 """The assumed weight of traditional characters beside simplified ones."""
+_PUNCTUATION = 1e-4
+"""The assumed frequency of a punctuation mark, which the word lists leave out."""
+
+_SPELT_ANYWAY = 1e-3
+"""How much a character counts toward its bytes, if the vocabulary has a token for all of it."""
+
 _PIECE = re.compile(r"([\W_]*?)('?[^\W\d_]+(?:'[^\W\d_]*)?)[\W_]*")
 
 
@@ -52,25 +59,68 @@ def word_frequencies(language: str) -> Frequencies:
 
 
 def attribute(
-    tokens: Sequence[str],
+    tokens: Sequence[str | bytes],
     checkpoint: Callable[[], None] = lambda: None,
     frequencies: Callable[[str], Frequencies] = word_frequencies,
 ) -> Array:
-    """[language][token], in the order of `LANGUAGES`. Each token's shares sum to 1."""
+    """[language][token], in the order of `LANGUAGES`. Each token's shares sum to 1.
+
+    Bytes are the start of a character.
+    """
     shares = np.zeros((len(LANGUAGES), len(tokens)), np.float32)
     by_script: dict[str, dict[int, str]] = defaultdict(dict)
     for index, token in enumerate(tokens):
         if not index % 20_000:
             checkpoint()
-        script, piece = _classify(token)
+        script, piece = _classify(token) if isinstance(token, str) else ("", "")
         by_script[script][index] = piece
     shares[LANGUAGES.index("other"), list(by_script[""])] = 1
     shares[LANGUAGES.index("ja"), list(by_script["KANA"])] = 1
+    letters: dict[str, Frequencies] = {}
+
+    def counting_letters(language: str) -> Frequencies:
+        letters[language] = _letter_frequencies(words := frequencies(language))
+        return words
+
     for script, columns in _RIVALS.items():
         if pieces := by_script[script]:
             cells = np.ix_([LANGUAGES.index(code) for code in columns], list(pieces))
-            shares[cells] = _split(script, list(pieces.values()), checkpoint, frequencies)
+            shares[cells] = _split(script, list(pieces.values()), checkpoint, counting_letters)
+    if starts := {i: token for i, token in enumerate(tokens) if isinstance(token, bytes)}:
+        for language in {"ja", "zh"} - letters.keys():
+            counting_letters(language)
+        uses = _uses_of_starts(letters, {token for token in tokens if isinstance(token, str)})
+        for index, start in starts.items():
+            if (evidence := uses.get(start)) is not None:
+                shares[:, index] = evidence / evidence.sum()
     return shares
+
+
+def _letter_frequencies(words: Frequencies) -> Frequencies:
+    """Of those that take several bytes."""
+    letters: Frequencies = defaultdict(float)
+    for word, frequency in islice(words.items(), _CUT_WORDS):
+        for letter in () if word.isascii() else word:
+            letters[letter] += frequency
+    return letters
+
+
+def _uses_of_starts(letters: dict[str, Frequencies], whole: set[str]) -> dict[bytes, Array]:
+    """[language]: how often its text would have a character that starts with these bytes."""
+    uses: dict[bytes, Array] = defaultdict(lambda: np.zeros(len(LANGUAGES)))
+    for letter in map(chr, (*range(0x80, 0xD800), *range(0xE000, 0x10000))):
+        script = _script(letter) if letter.isalpha() else ""
+        columns = {"ja": ["ja"]} if script == "KANA" else _RIVALS.get(script, {"other": []})
+        use = np.zeros(len(LANGUAGES))
+        for column, languages in columns.items():
+            listed = sum(letters.get(code, {}).get(letter, 0) for code in languages)
+            use[LANGUAGES.index(column)] = _RAREST + listed / max(len(languages), 1)
+        if unicodedata.category(letter)[0] in "PZ":
+            use[-1] = _PUNCTUATION
+        raw = letter.encode()
+        for length in range(1, len(raw)):
+            uses[raw[:length]] += use * (_SPELT_ANYWAY if letter in whole else 1)
+    return dict(uses)
 
 
 @cache

@@ -1,12 +1,10 @@
 """The difference between two languages in the residual stream, and shifts along it."""
 
 import math
-from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
-from thinkin.core.documents import FORMAT
 from thinkin.core.results import Array, Run, Shift
 from thinkin.data.errors import InputError
 
@@ -89,8 +87,3 @@ class ShiftTrial(Run, kw_only=True, eq=False):
     unshifted: Answers
     shifted: Answers
     random: Answers
-
-
-def encode_trials(trials: Sequence[ShiftTrial]) -> bytes:
-    document = {"format": FORMAT, "kind": "shift", "runs": trials}
-    return msgspec.json.encode(document, enc_hook=np.ndarray.tolist) + b"\n"

@@ -1,21 +1,25 @@
 """Saves and opens results as JSON."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from thinkin.core.files import write_atomically
+from thinkin.core.direction import ShiftTrial
+from thinkin.core.files import as_file, write_atomically
 from thinkin.core.limits import MAX_RESULT_BYTES
-from thinkin.core.results import Array, Grid, StudyRun
+from thinkin.core.privacy import home_as_tilde
+from thinkin.core.results import Array, Grid, Run, Scores, StudyRun, WordScore
 from thinkin.core.text import format_bytes
 from thinkin.data.errors import InputError
 
 FORMAT = 1
 
+_KINDS: dict[str, Any] = {"lens": Grid, "study": StudyRun, "scores": Scores, "shift": ShiftTrial}
 _RunType = TypeVar("_RunType")
 
 
@@ -43,18 +47,34 @@ def _to_array(_: type, value: Any) -> Array:
     return array
 
 
-def encode_result(runs: Sequence[Grid] | Sequence[StudyRun]) -> bytes:
-    kind = "lens" if isinstance(runs[0], Grid) else "study"
-    return msgspec.json.encode(_Document(FORMAT, kind, list(runs)), enc_hook=_to_list) + b"\n"
+def encode_result(runs: Run | Sequence[Run]) -> bytes:
+    runs = listed(runs)
+    kind = next(name for name, struct in _KINDS.items() if isinstance(runs[0], struct))
+    saved = [replace(run, model=home_as_tilde(run.model)) for run in runs]
+    for run in saved:
+        if isinstance(run, StudyRun):
+            run.cached = msgspec.UNSET
+    return msgspec.json.encode(_Document(FORMAT, kind, saved), enc_hook=_to_list) + b"\n"
 
 
-def save_result(runs: Sequence[Grid] | Sequence[StudyRun], path: Path | str) -> None:
-    """Write grids or study runs as one JSON document."""
-    write_atomically(Path(path), encode_result(runs))
+def listed(runs: Run | Sequence[Run]) -> Sequence[Run]:
+    """One result, or several of one kind."""
+    runs = runs if isinstance(runs, Sequence) else [runs]
+    if not runs:
+        raise InputError("There is no result yet. Run the lens or a study first.")
+    if len(kinds := {type(run) for run in runs}) > 1 or not kinds <= {*_KINDS.values()}:
+        given = " and ".join(sorted(kind.__name__ for kind in kinds))
+        raise InputError(f"A file holds grids, scores or studies of one kind, not {given}.")
+    return runs
 
 
-def open_result(path: Path | str) -> list[Grid] | list[StudyRun]:
-    """Read the runs of a saved document. Needs no model."""
+def save_result(runs: Run | Sequence[Run], path: Path | str) -> None:
+    """Write results of one kind as one JSON document."""
+    write_atomically(as_file(path), encode_result(runs))
+
+
+def open_result(path: Path | str) -> list[Any]:
+    """Read the runs of a saved document, which are of one kind. Needs no model."""
     path = Path(path)
     try:
         if (size := path.stat().st_size) > MAX_RESULT_BYTES:
@@ -75,38 +95,23 @@ def open_result(path: Path | str) -> list[Grid] | list[StudyRun]:
         ) from error
 
 
-def would_lose_a_model(runs: Sequence[Grid] | Sequence[StudyRun], path: Path) -> bool:
-    """Whether `path` holds a model that `runs` lack, or anything that is not a result."""
-    if not path.is_file() or not path.stat().st_size:
-        return False
-    try:
-        return not {run.model for run in open_result(path)} <= {run.model for run in runs}
-    except InputError:
-        return True
-
-
-def _decode(text: str, path: Path) -> list[Grid] | list[StudyRun]:
+def _decode(text: str, path: Path) -> list[Any]:
     header = msgspec.json.decode(text, type=_Header)
     if header.format > FORMAT:
         raise InputError(
             f"{path} has format {header.format} and this thinkin reads up to {FORMAT}. "
             "Upgrade thinkin."
         )
-    if header.kind == "shift":
-        raise InputError(
-            f"{path} holds a shift's counts, and has no heatmap or curve to show. "
-            "For those, give `thinkin shift` a prompt."
-        )
-    if header.kind not in ("lens", "study"):
+    if not isinstance(header.kind, str) or header.kind not in _KINDS:
         raise ValueError(f"unknown kind {header.kind!r}")
-    document: Any = _Document[Grid] if header.kind == "lens" else _Document[StudyRun]
+    document: Any = _Document.__class_getitem__(_KINDS[header.kind])  # type: ignore[attr-defined]
     runs: list[Any] = msgspec.json.decode(text, type=document, dec_hook=_to_array).runs
     if not runs:
         raise ValueError("it has no runs")
     for run in runs:
         if run.layers.ndim != 1 or len(run.layers) < 2:
             raise ValueError("its layers are not a list")
-        shapes = _grid_shapes(run) if header.kind == "lens" else _study_shapes(run)
+        shapes = _SHAPES[header.kind](run) if header.kind in _SHAPES else ()
         if any(array.shape != shape for array, shape in shapes):
             raise ValueError("its arrays do not match its layers and tokens")
     return runs
@@ -127,8 +132,26 @@ def _grid_shapes(grid: Grid) -> Iterator[tuple[Array, tuple[int, ...]]]:
         yield from ((pin.logprob, cells), (pin.rank, cells))
     for array in grid.next_token.logprob, grid.next_token.rank:
         yield array, (layers, positions - 1)
-    for word in grid.words.values():
-        yield word.logprob, (layers,)
+    yield from _word_shapes(grid.words.values(), grid)
+
+
+def _word_shapes(words: Iterable[WordScore], run: Run) -> Iterator[tuple[Array, tuple[int, ...]]]:
+    for word in words:
+        named = all(index in range(len(word.spellings)) for index in word.likeliest)
+        if not named or len(word.likeliest) not in (0, len(run.layers)):
+            raise ValueError(f"the spellings of {word.text!r} do not match its layers")
+        yield word.logprob, (len(run.layers),)
+
+
+def _scores_shapes(scores: Scores) -> Iterator[tuple[Array, tuple[int, ...]]]:
+    count = len(scores.prompts)
+    if not count or {len(scores.words), len(scores.token_ids)} != {count}:
+        raise ValueError("its prompts and words do not match")
+    yield scores.entropy, (count, len(scores.layers))
+    for words in scores.words:
+        if words.keys() != scores.words[0].keys():
+            raise ValueError("its prompts track different languages")
+        yield from _word_shapes(words.values(), scores)
 
 
 def _study_shapes(run: StudyRun) -> Iterator[tuple[Array, tuple[int, ...]]]:
@@ -139,5 +162,7 @@ def _study_shapes(run: StudyRun) -> Iterator[tuple[Array, tuple[int, ...]]]:
         if not run.curves.keys() <= item.words.keys():
             raise ValueError(f"row {item.row} lacks a tracked language")
         yield item.entropy, by_layer
-        for word in *item.words.values(), *item.control.values():
-            yield word.logprob, by_layer
+        yield from _word_shapes((*item.words.values(), *item.control.values()), run)
+
+
+_SHAPES: dict[str, Any] = {"lens": _grid_shapes, "study": _study_shapes, "scores": _scores_shapes}

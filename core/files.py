@@ -5,8 +5,16 @@ import stat
 import uuid
 from pathlib import Path
 
-from thinkin.data.errors import ThinkinError
+from thinkin.data.errors import InputError, ThinkinError
 from thinkin.data.folders import cache_folder, state_folder
+
+
+def as_file(name: str | os.PathLike[str]) -> Path:
+    """A Path would drop the slash that says a folder is meant."""
+    path = Path(name)
+    if os.fspath(name).endswith(("/", "/.")) or path.is_dir():
+        raise InputError(f"{name} names a folder. Name a file, such as {path / 'result.json'}.")
+    return path
 
 
 def nearest_existing(path: Path) -> Path:

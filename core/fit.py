@@ -8,7 +8,7 @@ import msgspec
 from thinkin.core.files import nearest_existing
 from thinkin.core.lensfiles import CONFIG, params_file, read_config
 from thinkin.data.errors import InputError
-from thinkin.data.files import decode, read_bytes
+from thinkin.data.files import read_text
 
 UNFINISHED = "unfinished.safetensors"
 PASSAGE_TOKENS = 128
@@ -50,13 +50,12 @@ class FitResult(msgspec.Struct, kw_only=True):
         )
 
 
-def read_training_text(path: Path) -> tuple[str, tuple[str, ...]]:
-    """The text with Unix line ends, and any notes on how it was read."""
-    text, notes = decode(read_bytes(path), path)
-    text = text.replace("\r\n", "\n").replace("\r", "\n").strip()
+def read_training_text(path: Path, encoding: str | None = None) -> str:
+    """With Unix line ends."""
+    text = read_text(path, encoding).replace("\r\n", "\n").replace("\r", "\n").strip()
     if not text:
         raise InputError(f"{path} is empty. Give a file of running text.")
-    return text, notes
+    return text
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:

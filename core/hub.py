@@ -6,7 +6,7 @@ import json
 import math
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +26,7 @@ LARGE_DOWNLOAD = 2e9
 
 _ASKING = Progress("Asking the Hub")
 _TOKENIZER_SETTINGS = "tokenizer_config.json"
+_ADAPTER = "adapter_config.json"
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken")
 _TOKENIZER_FILES = ("tokenizer.json", "*.model", "vocab.*", "*.tiktoken", "tokeni*.py")
 _WEIGHTS = (("model", ".safetensors"), ("pytorch_model", ".bin"))
@@ -73,10 +74,11 @@ class Checkpoint:
     def fingerprint(self) -> str:
         """Changes whenever one of the model's files is written."""
         files = sorted(path for path in self.folder.iterdir() if path.is_file())
+        weights = self.weight_files()
         stamps = [
             (str(path.resolve()), (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns)
             for path in files
-            if path in self.weight_files()
+            if path in weights
             or path.name.startswith(("config", "token", "vocab", "merges", "added", "model"))
         ]
         return hashlib.sha256(repr(stamps).encode()).hexdigest()
@@ -153,6 +155,7 @@ def find_local(name: str) -> Checkpoint | None:
                 f"The folder {name} has no {missing}. Give a folder to which a model and its "
                 "tokenizer were written by save_pretrained()."
             )
+        _check_no_adapter(name, (folder / _ADAPTER).exists(), "Move its adapter_* files away")
         return checkpoint
     if name.startswith(("/", ".", "~")) or folder.exists():
         raise InputError(f"There is no folder {name}. Give a model's folder or its Hub id.")
@@ -163,7 +166,25 @@ def find_local(name: str) -> Checkpoint | None:
         return None
     folder = Path(config).parent
     checkpoint = Checkpoint(folder, folder.name)
-    return None if checkpoint.missing() else checkpoint
+    if checkpoint.missing():
+        return None
+    _check_no_adapter(name, (folder / _ADAPTER).exists(), _without_adapter(name))
+    return checkpoint
+
+
+def _check_no_adapter(name: str, present: bool, remedy: str) -> None:
+    """transformers would apply it if peft happens to be installed, even to merged weights."""
+    if present:
+        raise InputError(
+            f"{name} holds both full weights and an adapter, and does not say whether they are "
+            f"merged. {remedy} to read the weights as they are, or merge the two with peft."
+        )
+
+
+def _without_adapter(name: str) -> str:
+    repo, _, revision = name.partition("@")
+    command = "hf", "download", repo, "--revision", revision or "main", "--exclude=adapter_*"
+    return f"Run `{shlex.join(command)} --local-dir FOLDER` and give that folder"
 
 
 def plan_download(name: str, report: Report = ignore, *, with_code: bool = False) -> Download:
@@ -185,6 +206,7 @@ def plan_download(name: str, report: Report = ignore, *, with_code: bool = False
             break
     if not weights or "config.json" not in listing:
         raise InputError(f"{name} holds no model in the transformers format. Choose one that does.")
+    _check_no_adapter(name, _ADAPTER in listing, _without_adapter(name))
     endings = (*_SMALL_FILES, ".py") if with_code else _SMALL_FILES
     small = {name: size for name, size in listing.items() if name.endswith(endings)}
     parameters = info.safetensors.total if info.safetensors else sum(weights.values()) / 2
@@ -266,3 +288,15 @@ def config_of(name: str) -> dict[str, Any]:
     if local := find_local(name):
         return local.config()
     return read_json(_fetch(plan_download(name), "config.json", lambda *_: None))
+
+
+def name_errors(names: Sequence[str]) -> Iterator[tuple[str, ThinkinError]]:
+    """What is wrong with each name, found without loading. A repository is asked about once."""
+    asked = set()
+    for name in dict.fromkeys(names):
+        try:
+            if not find_local(name) and (repo := name.partition("@")[0]) not in asked:
+                asked.add(repo)
+                plan_download(name)
+        except ThinkinError as error:
+            yield name, error

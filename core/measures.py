@@ -1,10 +1,13 @@
 """The quantities by which a heatmap can be coloured."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from thinkin.core.attribution import LANGUAGES
+from thinkin.core.options import LensQuery
 from thinkin.core.palette import ENTROPY_CEILING
 from thinkin.core.results import Array, Grid, TokenTrack
 from thinkin.core.text import token_label
@@ -50,6 +53,18 @@ def colourings(grid: Grid) -> dict[str, str]:
 def check_colouring(grids: Sequence[Grid], colouring: str) -> None:
     """One grid that has it is enough, since models give a pinned token different ids."""
     known = list(dict.fromkeys(key for grid in grids for key in colourings(grid)))
+    _check_known(colouring, known)
+
+
+def check_asked_colouring(query: LensQuery, colouring: str | None) -> None:
+    """Before the work. A pin's id is not known until then."""
+    known = ["entropy", "probability", "kl", "next-probability", "next-rank"]
+    known += ["pin-ID-probability", "pin-ID-rank"] if query.pins else []
+    known += [*(f"share-{code}" for code in LANGUAGES), LANGUAGE] if query.languages else []
+    _check_known(re.sub(r"^pin-\d+", "pin-ID", colouring or "entropy"), known)
+
+
+def _check_known(colouring: str, known: Sequence[str]) -> None:
     if colouring not in known:
         raise InputError(f"This result has no measure {colouring}. Choose from {', '.join(known)}.")
 

@@ -1,5 +1,7 @@
 """What to compute for a prompt."""
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 import msgspec
@@ -7,12 +9,15 @@ import msgspec
 from thinkin.core.limits import (
     MAX_PINS,
     MAX_PROMPT_CHARACTERS,
+    MAX_SYNONYMS,
     MAX_TOP_K,
     MAX_WORD_CHARACTERS,
     check_text,
 )
 from thinkin.core.results import Shift, Word
+from thinkin.core.spec import short_name
 from thinkin.data.errors import InputError
+from thinkin.data.spelling import split_bars, tidy
 
 SCORINGS = ("word", "first-token")
 
@@ -23,6 +28,10 @@ class View(msgspec.Struct, frozen=True, omit_defaults=True):
     sublayers: bool = False
     tuned_lens: str | None = None
     shift: Shift | None = None
+
+    @property
+    def lens_name(self) -> str:
+        return f"tuned ({short_name(self.tuned_lens)})" if self.tuned_lens else "logit"
 
 
 class LensQuery(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -50,33 +59,32 @@ class LensQuery(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def as_word(word: str | Sequence[str]) -> Word:
-    """A word, or a word and its synonyms, checked."""
-    texts = tuple(word) if isinstance(word, list | tuple) else (word,)
+    """A word as it is typed, with synonyms after `|`, or a word and its synonyms apart."""
+    texts = split_bars(word) or [word] if isinstance(word, str) else word
+    if not isinstance(texts, list | tuple):
+        raise InputError(f"The word must be text, not {type(word).__name__}.")
+    if len(texts) > MAX_SYNONYMS + 1:
+        raise InputError(
+            f"A word has {len(texts) - 1:,} synonyms, and the limit is {MAX_SYNONYMS}. Track fewer."
+        )
     for text in texts or ("",):
         check_text(text, "word", MAX_WORD_CHARACTERS)
-        if not str(text).strip():
+        if not tidy(text):
             raise InputError("A tracked word is empty. Give its text, as in ja=音楽.")
-    return tuple(map(str, texts))
+    return tuple(dict.fromkeys(map(tidy, texts)))
 
 
 def as_words(words: Mapping[str, str | Sequence[str]]) -> tuple[tuple[str, Word], ...]:
     return tuple((label, as_word(word)) for label, word in words.items())
 
 
-def split_synonyms(words: Mapping[str, str]) -> tuple[tuple[str, Word], ...]:
-    """Words as they are typed, with synonyms after `|`."""
-    split = {k: [s.strip() for s in text.split("|") if s.strip()] for k, text in words.items()}
-    return as_words({label: parts or words[label] for label, parts in split.items()})
-
-
 def parse_words(assignments: Sequence[str]) -> dict[str, str]:
     """Read `LANG=TEXT` pairs. A language given twice gains a synonym."""
     words: dict[str, str] = {}
     for assignment in assignments:
-        label, equals, text = assignment.replace("＝", "=", 1).partition("=")
-        label, text = label.strip(), text.strip()
-        if not (label and equals and text):
+        label, text, *_ = (*re.split("[=＝]", assignment, maxsplit=1), "")
+        label, text = tidy(unicodedata.normalize("NFKC", label)), tidy(text)
+        if not (label and text):
             raise InputError(f"Write a word as LANG=TEXT, as in ja=音楽, not {assignment!r}.")
         words[label] = f"{words[label]}|{text}" if label in words else text
-    split_synonyms(words)
-    return words
+    return {label: "|".join(word) for label, word in as_words(words)}

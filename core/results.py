@@ -1,5 +1,6 @@
 """What a lens or a study produces. Field names are the keys of the saved JSON."""
 
+from collections.abc import Iterable
 from itertools import combinations
 from typing import Any
 
@@ -40,10 +41,23 @@ class WordScore(msgspec.Struct, kw_only=True, eq=False):
     text: str
     synonyms: tuple[str, ...] = ()
     sequences: list[tuple[int, ...]]
+    spellings: list[str] = []
+    """The text of each sequence."""
     logprob: Array
     """[layer], in nats."""
+    likeliest: list[int] = []
+    """[layer]: which sequence has the most probability."""
     predicted: bool = False
     """Whether greedy decoding at the last layer spells one of the sequences."""
+
+    @property
+    def typed(self) -> str:
+        """All that is summed, as it would be typed."""
+        return "|".join((self.text, *self.synonyms))
+
+    def spelling_at(self, row: int) -> str:
+        """The likeliest one at a layer. Empty in a result that does not record it."""
+        return self.spellings[self.likeliest[row]] if self.likeliest else ""
 
 
 class TokenTrack(msgspec.Struct, eq=False):
@@ -91,14 +105,17 @@ class Grid(Run, kw_only=True, eq=False):
     shift: Shift | None = None
 
 
-class Scores(msgspec.Struct, kw_only=True, eq=False):
+class Scores(Run, kw_only=True, eq=False):
     """The probability of words after each of several prompts."""
 
-    layers: Array
+    prompts: list[str]
     token_ids: list[list[int]]
     words: list[dict[str, WordScore]]
     entropy: Array
     """[prompt][layer], at each prompt's last position."""
+    scoring: str = "word"
+    lens: str = "logit"
+    shift: Shift | None = None
 
     @property
     def logprob(self) -> dict[str, Array]:
@@ -125,6 +142,13 @@ class StudyItem(msgspec.Struct, kw_only=True, eq=False):
     entropy: Array
     correct: bool
     overlaps: list[tuple[str, str]] = []
+    shared: list[str] = []
+    """The languages whose word is also a word of another tracked language."""
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether some of its probability may belong to another language than it counts for."""
+        return bool(self.shared or self.overlaps)
 
 
 class StudyRun(Run, kw_only=True, eq=False):
@@ -143,6 +167,10 @@ class StudyRun(Run, kw_only=True, eq=False):
     items: list[StudyItem]
     dropped: int = 0
     """Items left out by first-token scoring."""
+    left_out: int = 0
+    """Rows of the built-in list that were passed over, since two languages share a word."""
+    cached: int | msgspec.UnsetType = msgspec.UNSET
+    """Items that came from the cache. It is not saved, so a resumed study's file is the same."""
     accuracy: float = 0.0
     curves: dict[str, Curve]
     control: dict[str, Curve] = {}
@@ -159,5 +187,11 @@ def find_overlaps(words: dict[str, WordScore]) -> list[tuple[str, str]]:
     ]
 
 
-def overlap(ours: list[tuple[int, ...]], theirs: list[tuple[int, ...]]) -> bool:
-    return any(a[: len(b)] == b[: len(a)] for a in ours for b in theirs)
+def overlap(ours: Iterable[tuple[int, ...]], theirs: Iterable[tuple[int, ...]]) -> bool:
+    first, second = set(ours), set(theirs)
+    return any(
+        ids[:length] in others
+        for own, others in ((first, second), (second, first))
+        for ids in own
+        for length in range(1, len(ids) + 1)
+    )

@@ -1,8 +1,10 @@
-"""Changes a library's setting for the length of a block."""
+"""Changes a library's setting for a while, and puts it back."""
 
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+_Result = TypeVar("_Result")
 
 
 @contextmanager
@@ -14,3 +16,17 @@ def swapped(table: MutableMapping[str, Any], key: str, value: Any) -> Iterator[N
     finally:
         del table[key]
         table.update(before)
+
+
+def surely(work: Callable[[], _Result], undo: Callable[[], object]) -> _Result:
+    """Runs `work` and then `undo`, wherever an interrupt lands. `undo` must be safe to repeat.
+
+    A `with` block has gaps as it is entered and left, and one `finally` can itself be cut short.
+    """
+    try:
+        try:
+            return work()
+        finally:
+            undo()
+    finally:
+        undo()

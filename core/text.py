@@ -46,5 +46,24 @@ def layer_label(layer: float) -> str:
     return str(int(layer)) if layer == int(layer) else f"{int(layer) + 1}a"
 
 
+def probability(value: float) -> str:
+    """Five cells wide."""
+    if value >= 0.001 or value == 0:
+        return f"{value:.3f}"
+    return f"{value:.0e}" if value >= 1e-99 else "0.000"
+
+
+def signed(value: float) -> str:
+    size = probability(abs(value))
+    return "0" if size == "0.000" else ("-" if value < 0 else "+") + size
+
+
+def percent(share: float | None) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if share is None:
+        return "–"
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
 def format_bytes(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"

@@ -1,12 +1,17 @@
 """What each column of a word list or prompt table holds, going by its heading."""
 
+import ast
 import re
+import unicodedata
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from thinkin.data.errors import InputError
 from thinkin.data.languages import language_code
+from thinkin.data.spelling import split_bars
 from thinkin.data.table import Table
 
 Kind = Literal["word", "synonym", "cloze", "prompt_masked", "prompt"]
@@ -19,6 +24,7 @@ _SUFFIXES: dict[Kind, re.Pattern[str]] = {
     "word": re.compile(r"(.+)"),
 }
 _CODE_SHAPE = re.compile(r"[a-z]{2,3}")
+_LIST = re.compile(r"""\[\s*+(?:(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*+,?\s*+)*+\]""")
 _LONGEST_HEADING = 60
 # Indonesian and Norwegian, unless the column numbers the rows.
 _NUMBERING_HEADINGS = {"id", "no"}
@@ -75,15 +81,20 @@ def words_in_row(cells: Sequence[str], columns: dict[int, Column]) -> dict[str, 
     """Each language's word and then its synonyms. A language without its word is left out."""
     words: dict[str, tuple[str, ...]] = {}
     for index, (language, kind) in columns.items():
-        if kind == "word" and (spellings := split_synonyms(cells[index])):
+        if kind == "word" and (spellings := _spellings(cells[index])):
             words[language] = spellings
     for index, (language, kind) in columns.items():
         if kind == "synonym" and language in words:
-            words[language] = tuple(dict.fromkeys(words[language] + split_synonyms(cells[index])))
+            words[language] = tuple(dict.fromkeys(words[language] + _spellings(cells[index])))
     return words
 
 
-def split_synonyms(cell: str) -> tuple[str, ...]:
-    # Japanese and Chinese keyboards type the full-width bar.
-    parts = (" ".join(part.split()) for part in cell.replace("｜", "|").split("|"))
-    return tuple(dict.fromkeys(part for part in parts if part))
+def _spellings(cell: str) -> tuple[str, ...]:
+    """Synonyms come after `|` or, as pandas saves them for Dumas et al., in a Python list."""
+    texts = [cell]
+    if _LIST.fullmatch(cell.strip()):
+        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            texts = ast.literal_eval(cell.strip())
+    # Some programs save é as e and an accent, which a model would tokenise differently.
+    words = (unicodedata.normalize("NFC", word) for text in texts for word in split_bars(text))
+    return tuple(dict.fromkeys(words))

@@ -1,11 +1,11 @@
 """The user's config file."""
 
-import tomllib
+from tomllib import TOMLDecodeError
 
 import msgspec
 
 from thinkin.data.errors import InputError
-from thinkin.data.files import decode, read_bytes
+from thinkin.data.files import read_toml
 from thinkin.data.folders import config_file
 from thinkin.data.presets import ALIASES, PRESETS, Preset
 
@@ -28,10 +28,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def read_config() -> Config:
     """The built-in aliases and presets, with the user's laid over them."""
     path = config_file()
-    text = decode(read_bytes(path), path)[0] if path.exists() else ""
     try:
-        own = msgspec.convert(tomllib.loads(text), Config)
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        own = msgspec.convert(read_toml(path) if path.exists() else {}, Config)
+    except (TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
         raise InputError(f"Cannot read {path}: {error}. Correct the file or remove it.") from error
     return msgspec.structs.replace(
         own, aliases=ALIASES | own.aliases, presets=PRESETS | own.presets

@@ -1,15 +1,27 @@
 """Reading a user's file within the size limits."""
 
+import json
 import math
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from thinkin.data.errors import InputError
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 100_000
 HEADER_SEARCH_ROWS = 30
-# What editors and spreadsheets save. A wider choice misreads more short files.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp932", "gb18030", "cp1252"]
+# What spreadsheets save besides Unicode. A wider choice misreads more short files.
+_CODE_PAGES = ["cp932", "gb18030", "cp1252"]
+
+
+class NotUnicode(InputError):
+    def __init__(self, path: Path, guess: str | None) -> None:
+        super().__init__(
+            f"{path} is not UTF-8. Save it as UTF-8, or name its encoding, as in "
+            f"--encoding {guess or 'cp1251'}."
+        )
+        self.guess = guess
 
 
 def read_bytes(path: Path) -> bytes:
@@ -23,21 +35,35 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def decode(content: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
-    """The file's text, and a note if its encoding had to be guessed."""
-    from charset_normalizer import from_bytes
+def decode(content: bytes, path: Path, encoding: str | None = None) -> str:
+    """With no encoding named, the text must be Unicode. A guess could be wrong unseen."""
+    try:
+        text = content.decode(encoding or json.detect_encoding(content))
+    except LookupError as error:
+        raise InputError(f"There is no encoding {encoding!r}. Name one such as cp932.") from error
+    except UnicodeError as error:
+        if encoding:
+            raise InputError(
+                f"{path} is not in {encoding}. Name the right encoding with --encoding."
+            ) from error
+        from charset_normalizer import from_bytes
 
-    # Prompts can be as odd as they like, so no text is turned away for looking messy.
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
-    # The library's own ranking can put 茅茅 above a valid UTF-8 éé.
-    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
-    if match is None:
-        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    if "\0" in str(match):
+        best = from_bytes(content, cp_isolation=_CODE_PAGES, threshold=math.inf).best()
+        raise NotUnicode(path, best.encoding if best else None) from error
+    if "\0" in text:
         raise InputError(f"{path} has NUL characters in it. Save it as UTF-8 text without them.")
-    if match.encoding.startswith(("ascii", "utf")):
-        return str(match), ()
-    return str(match), (f"Read as {match.encoding}. If words look wrong, save the file as UTF-8.",)
+    return text.removeprefix("\ufeff")
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return decode(read_bytes(path), path, encoding)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except NotUnicode as error:
+        raise InputError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
 
 
 def too_many_rows(path: Path) -> InputError:

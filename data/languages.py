@@ -122,6 +122,18 @@ def language_code(text: str) -> str | None:
     return _CODES.get(name)
 
 
+def list_code(name: str) -> str:
+    """A language as it was typed, such as `JA` or `Japanese`, as word lists key it."""
+    return language_code(name) or name.strip().lower()
+
+
+def list_codes(names: str) -> tuple[str, ...]:
+    """Of languages that are typed with commas or spaces between them."""
+    whole = (name for name in re.split("[,，、;；]", names) if name.strip())
+    apart = (part for name in whole for part in ([name] if language_code(name) else name.split()))
+    return tuple(map(list_code, apart))
+
+
 def language_name(code: str) -> str:
     """What the language calls itself, as prompts do. An unknown code is its own name."""
     language = _LANGUAGES.get(_base(code))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice, permutations
 from pathlib import Path
@@ -12,7 +12,8 @@ import msgspec
 from thinkin.data.columns import count_language_columns, language_columns, words_in_row
 from thinkin.data.culture import culture_questions
 from thinkin.data.errors import InputError
-from thinkin.data.files import MAX_ROWS, decode, read_bytes, too_many_rows
+from thinkin.data.files import MAX_ROWS, read_text, too_many_rows
+from thinkin.data.spelling import tidy
 from thinkin.data.table import Table, read_table
 from thinkin.data.tasks import TaskItem, build_items, cloze_line, translation_line
 from thinkin.data.wordlist import builtin_words
@@ -47,7 +48,8 @@ def paper_prompts() -> list[PromptEntry]:
     )
     alone, with_examples = [], []
     for title, task, answer, line in lines:
-        items = build_items(builtin_words(), task=task, source="fr", target="ja", track=_TRACKED)
+        track = (*_TRACKED, "fr") if task == "translation" else _TRACKED
+        items = build_items(builtin_words(), task=task, source="fr", target="ja", track=track)
         item = next(item for item in items if item.words["ja"] == (answer,))
         examples = item.prompt.split("\n")[:-1]
         alone.append(PromptEntry(line, _joined(item.words), "paper", title))
@@ -66,7 +68,9 @@ def culture_prompts() -> list[PromptEntry]:
     return [
         PromptEntry(
             question.prompt,
-            _joined({"local": question.local, "rival": question.rival}),
+            _joined(
+                {side: sum(question.answers[side].values(), ()) for side in ("local", "rival")}
+            ),
             "culture",
             question.gloss,
         )
@@ -84,7 +88,8 @@ def task_prompts() -> list[PromptEntry]:
     return [
         _task_entry(item, task, source, target)
         for task, source, target in settings
-        for item in build_items(words, task=task, source=source, target=target, track=_TRACKED)
+        for track in [(*_TRACKED, source)]
+        for item in build_items(words, task=task, source=source, target=target, track=track)
     ]
 
 
@@ -99,7 +104,7 @@ def _joined(words: dict[str, tuple[str, ...]]) -> dict[str, str]:
 
 def translations(word: str) -> dict[str, str] | None:
     """For a built-in word or synonym in any language, its row's word in each language."""
-    row = _rows_by_word().get(unicodedata.normalize("NFC", word).strip().casefold())
+    row = _rows_by_word().get(unicodedata.normalize("NFC", tidy(word)).casefold())
     return None if row is None else {code: spellings[0] for code, spellings in row.items()}
 
 
@@ -113,26 +118,20 @@ def _rows_by_word() -> dict[str, dict[str, tuple[str, ...]]]:
     }
 
 
-def read_prompts(path: Path, note: Callable[[str], None] = lambda _: None) -> list[PromptEntry]:
-    """Read a table or JSON Lines, going by the extension, or else one prompt a line.
-
-    `note` is told of an encoding that had to be guessed.
-    """
+def read_prompts(path: Path, encoding: str | None = None) -> list[PromptEntry]:
+    """Read a table or JSON Lines, going by the extension, or else one prompt a line."""
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv", ".xlsx", ".xlsm", ".xls"):
-        table = read_table(path, _header_score, "prompt,en,ja")
-        entries, notes = list(_table_prompts(table, path)), table.notes
+        table = read_table(path, _header_score, "prompt,en,ja", encoding)
+        entries = list(_table_prompts(table, path))
     else:
-        text, notes = decode(read_bytes(path), path)
-        lines = _filled_lines(text, path)
+        lines = _filled_lines(read_text(path, encoding), path)
         if suffix in (".jsonl", ".ndjson", ".json"):
             entries = list(_json_prompts(lines, path))
         else:
             entries = [PromptEntry(line, {}, path.name) for _, line in lines]
     if not entries:
         raise InputError(f"{path} has no prompts. Put one on each line.")
-    for each in notes:
-        note(f"{path.name}: {each}")
     return entries
 
 

@@ -24,7 +24,6 @@ class Row(NamedTuple):
 class Table(NamedTuple):
     header: list[str]
     rows: list[Row]
-    notes: tuple[str, ...] = ()
 
 
 class _Header(NamedTuple):
@@ -33,13 +32,22 @@ class _Header(NamedTuple):
     cells: list[str]
 
 
-def read_table(path: Path, score: HeaderScore, example_header: str) -> Table:
+def read_table(
+    path: Path,
+    score: HeaderScore,
+    example_header: str,
+    encoding: str | None = None,
+    other_layout: Callable[[str, Path], Table | None] = lambda *_: None,
+) -> Table:
     """The filled rows under the row that scores best as a header."""
     content = read_bytes(path)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an xls or password-protected workbook. Save it as xlsx.")
-    read = _read_workbook if content.startswith(b"PK\x03\x04") else _read_text
-    table = read(content, path, score)
+    if content.startswith(b"PK\x03\x04"):
+        table = _read_workbook(content, path, score)
+    else:
+        text = decode(content, path, encoding)
+        table = other_layout(text, path) or _read_text(text, path, score)
     if table is None:
         raise InputError(f"{path} has no header row. Start it with one like: {example_header}")
     if not table.rows:
@@ -55,26 +63,35 @@ def _read_workbook(content: bytes, path: Path, score: HeaderScore) -> Table | No
     return None
 
 
-def _read_text(content: bytes, path: Path, score: HeaderScore) -> Table | None:
-    text, notes = decode(content, path)
+def _read_text(text: str, path: Path, score: HeaderScore) -> Table | None:
     delimiters = "\t,;" if path.suffix.lower() == ".tsv" else ",;\t"
     headers = {each: _find_header(split_rows(text, each, path), score) for each in delimiters}
     delimiter, header = max(headers.items(), key=lambda pair: pair[1].score)
     if not header.score:
         return None
     rows = _checked(split_rows(text, delimiter, path), header, delimiter, path)
-    return _table_under(header, rows, path)._replace(notes=notes)
+    return _table_under(header, rows, path)
 
 
 def _find_header(rows: _Rows, score: HeaderScore) -> _Header:
-    best = _Header(0, 0, [])
+    """A row under a row of words is no header, though `it` and `es` name languages."""
+    best, widths_of_words = _Header(0, 0, []), set()
     # A wrong delimiter can break the quoting. With the right one, the full read reports it.
     with suppress(InputError):
         for number, cells in islice(rows, HEADER_SEARCH_ROWS):
+            filled = [cell.strip() for cell in cells if cell.strip()]
             points = score([cell.strip() for cell in cells])
-            if points > best.score:
+            if points > best.score and len(filled) not in widths_of_words:
                 best = _Header(points, number, cells)
+            if _looks_like_words(filled):
+                widths_of_words.add(len(filled))
     return best
+
+
+def _looks_like_words(cells: Sequence[str]) -> bool:
+    """Titles and captions start with a capital, or have a number or a colon in them."""
+    is_caption = any(c.isdigit() or c in ":：#=" for c in "".join(cells))
+    return len(cells) > 1 and not is_caption and not cells[0][0].isupper()
 
 
 def _checked(

@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
+from os import PathLike
 from pathlib import Path
 
 import msgspec
@@ -15,11 +17,15 @@ from thinkin.data.columns import (
     words_in_row,
 )
 from thinkin.data.errors import InputError
+from thinkin.data.files import NotUnicode
 from thinkin.data.languages import ANSWER_LABELS, language_code, uses_spaces
+from thinkin.data.layouts import dictionary, is_long, widened
+from thinkin.data.legibility import Columns, bears_out, check_columns
 from thinkin.data.table import Row, Table, read_table
 
 MAX_NOTES = 200
-_BLANK = re.compile("__|＿")
+BUILT_IN = "built-in"
+_BLANK = re.compile("__|＿|(?<![A-Za-z0-9])_(?![A-Za-z0-9])")
 _ANSWER_LABEL = re.compile(rf"(?:{'|'.join(sorted(ANSWER_LABELS))})\s?[:：]")
 
 
@@ -41,12 +47,52 @@ class WordList(msgspec.Struct, frozen=True):
 @cache
 def builtin_words() -> WordList:
     words = read_words(Path(__file__).with_name("words.csv"))
-    return msgspec.structs.replace(words, name="built-in")
+    return msgspec.structs.replace(words, name=BUILT_IN)
 
 
-def read_words(path: Path) -> WordList:
-    """Read a CSV, TSV or xlsx word list, in our layout or that of the paper's authors."""
-    table = read_table(path, count_language_columns, "en,fr,ja")
+WordsLike = WordList | str | PathLike[str] | None
+"""A list, its file, or None for the built-in one."""
+
+
+def word_list(words: WordsLike) -> WordList:
+    if words is None:
+        return builtin_words()
+    return words if isinstance(words, WordList) else read_words(words)
+
+
+def read_words(path: str | PathLike[str], encoding: str | None = None) -> WordList:
+    """Read a CSV, TSV or xlsx word list, in our layout or a published one.
+
+    A guess at the encoding stands only if it gives words of the columns' languages.
+    """
+    path = Path(path).expanduser()
+    try:
+        return _read(path, encoding)
+    except NotUnicode as error:
+        with suppress(InputError):
+            if error.guess and bears_out(
+                error.guess, _columns_of(words := _read(path, error.guess))
+            ):
+                return msgspec.structs.replace(
+                    words, notes=(f"Read as {error.guess}.", *words.notes)
+                )
+        raise
+
+
+def _columns_of(words: WordList) -> Columns:
+    return {
+        code: [concept.words[code][0] for concept in words.concepts if code in concept.words]
+        for code in words.languages
+    }
+
+
+def _header_score(cells: Sequence[str]) -> int:
+    return len(cells) if is_long(cells) else count_language_columns(cells)
+
+
+def _read(path: Path, encoding: str | None) -> WordList:
+    table = read_table(path, _header_score, "en,fr,ja", encoding, dictionary)
+    table = widened(table, path) if is_long(table.header) else table
     columns = language_columns(table, path, any_code=True)
     languages = tuple(column.language for column in columns.values() if column.kind == "word")
     if not languages:
@@ -54,13 +100,15 @@ def read_words(path: Path) -> WordList:
     cloze_columns = _cloze_columns(columns)
     concepts = tuple(_concept(row, columns, cloze_columns) for row in table.rows)
     notes = [
-        *table.notes,
         *_column_notes(table, columns),
         *_row_notes(concepts, languages, tuple(cloze_columns)),
     ]
     if len(notes) > MAX_NOTES:
         notes[MAX_NOTES:] = [f"And {len(notes) - MAX_NOTES:,} more notes."]
-    return WordList(path.name, languages, concepts, tuple(notes))
+    words = WordList(path.name, languages, concepts, tuple(notes))
+    is_code_page = encoding and not re.match("u(tf|8)", encoding, re.IGNORECASE)
+    check_columns(_columns_of(words), path, encoding if is_code_page else None)
+    return words
 
 
 def _cloze_columns(columns: dict[int, Column]) -> dict[str, int]:
@@ -74,8 +122,7 @@ def _cloze_columns(columns: dict[int, Column]) -> dict[str, int]:
 
 
 def _concept(row: Row, columns: dict[int, Column], cloze_columns: dict[str, int]) -> Concept:
-    # Some programs save é as e and an accent, which a model would tokenise differently.
-    cells = [unicodedata.normalize("NFC", cell) for cell in row.cells]
+    cells = row.cells
     sentences = {language: _sentence(cells[index]) for language, index in cloze_columns.items()}
     cloze = {language: text for language, text in sentences.items() if _BLANK.search(text)}
     return Concept(row.number, words_in_row(cells, columns), cloze)
@@ -83,7 +130,9 @@ def _concept(row: Row, columns: dict[int, Column], cloze_columns: dict[str, int]
 
 def _sentence(cell: str) -> str:
     """The cell on one line, without the label and answer that end a solved cloze line."""
-    line = " ".join(cell.splitlines()).replace("\N{NO-BREAK SPACE}", " ")
+    line = " ".join(unicodedata.normalize("NFC", cell).splitlines()).replace(
+        "\N{NO-BREAK SPACE}", " "
+    )
     blank = _BLANK.search(line)
     label = _ANSWER_LABEL.search(line, blank.end()) if blank else None
     return (line[: label.start()] if label else line).strip()

@@ -32,7 +32,7 @@ def private_folders(tmp_path, monkeypatch):
 def no_earlier_prompt(request):
     """A reused start rounds differently, which would tie a test to the ones before it."""
     for name in {"tiny", "smollm", "gpt2", "gemma"} & set(request.fixturenames):
-        request.getfixturevalue(name)._lens.forget()
+        request.getfixturevalue(name).forget()
 
 
 @pytest.fixture(scope="session")

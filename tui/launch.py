@@ -1,5 +1,6 @@
 """Opens the explorer."""
 
+import codecs
 import gc
 import os
 import shlex
@@ -25,6 +26,11 @@ def launch(
     if not sys.stderr.isatty():
         raise InputError(
             "The explorer needs a terminal (over SSH, use ssh -t). For scripts, use `thinkin lens`."
+        )
+    if codecs.lookup(sys.stderr.encoding).name != "utf-8":
+        raise InputError(
+            f"The explorer needs UTF-8, and this locale has {sys.stderr.encoding}. "
+            "Run `export LC_ALL=C.UTF-8`, and set the terminal to UTF-8."
         )
     if not sys.stdin.isatty():  # it was the prompt, so the keys come from the terminal itself
         os.dup2(os.open(os.ttyname(sys.stderr.fileno()), os.O_RDONLY), 0)
@@ -64,4 +70,5 @@ def _prepare(
     workspace = opening(keeper.restore())
     context = Context(workspace, keeper, config, Engine(remote or LOCAL_ENGINE), saved)
     context.approves_all, context.debug = getattr(args, "yes", False), args.debug
+    context.files_read += [args.file] if saved else []
     return context

@@ -181,7 +181,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         def saved(path: Path) -> None:
             self.pane.say(f"Saved {path}")
 
-        await self.app.push_screen(save_form(*self.pane.saving(), saved))
+        await self.app.push_screen(save_form(*self.pane.saving(), self.context.inputs(), saved))
 
     def action_copy(self) -> None:
         text = self.pane.copied_text()

@@ -14,7 +14,7 @@ from thinkin.core.progress import Progress
 from thinkin.core.spec import ModelSpec
 from thinkin.core.study.plan import StudyPlan, StudyStep
 
-PROTOCOL = 2
+PROTOCOL = 3
 """Raise it whenever a message, or a type inside one, changes."""
 
 GREETING = b"thinkin-engine "

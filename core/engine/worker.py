@@ -100,10 +100,9 @@ class Worker:
                     find_lens(query.view.tuned_lens, *self._load_callbacks(entry.job.spec))
                 yield from model.stream(query, lambda: entry.focus)
             case StudyTask(plan):
-                for step in stream_study(model, plan):
-                    if step.done > entry.delivered:
-                        entry.delivered = step.done
-                        yield step
+                for step in stream_study(model, plan, entry.delivered):
+                    entry.delivered = step.done
+                    yield step
             case DirectionTask(source, target):
                 yield model.language_direction(source, target, report=report)
             case FitTask(text, folder):

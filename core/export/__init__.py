@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
 
-from thinkin.core.documents import save_result
+from thinkin.core.documents import listed, save_result
 from thinkin.core.export.spreadsheet import lens_csv, study_csv
 from thinkin.core.export.window import WHOLE, Window
-from thinkin.core.files import write_atomically
+from thinkin.core.files import as_file, write_atomically
 from thinkin.core.measures import check_colouring
-from thinkin.core.results import Grid, StudyRun
+from thinkin.core.privacy import shareable
+from thinkin.core.results import Grid, Run, StudyRun
+from thinkin.core.study.curves import as_drawable
 from thinkin.data.errors import InputError
 
 __all__ = ["FIGURE_SUFFIXES", "SUFFIXES", "Window", "export", "format_of"]
@@ -26,27 +27,23 @@ def format_of(path: Path, suffixes: Sequence[str] = SUFFIXES) -> str:
 
 
 def export(
-    runs: Sequence[Grid] | Sequence[StudyRun],
+    runs: Run | Sequence[Run],
     path: Path | str,
     *,
     colouring: str | None = None,
     window: Window = WHOLE,
 ) -> None:
     """Write the runs in the format that the path's suffix names. Only heatmaps have a colouring."""
-    path = Path(path)
-    suffix = format_of(path)
-    if not runs:
-        raise InputError("There is no result to export yet. Run the lens or a study first.")
+    suffix, runs = format_of(path := as_file(path)), listed(runs)
     window.check(runs)
     if suffix == ".json":
         if window != WHOLE:
             raise InputError("JSON holds the whole result. Choose another format for a part of it.")
         save_result(runs, path)
-    elif isinstance(runs[0], Grid):
-        grids = cast(Sequence[Grid], runs)
-        write_atomically(path, _lens_file(grids, suffix, colouring or "entropy", window))
+    elif isinstance((shown := as_drawable(shareable(runs)))[0], Grid):
+        write_atomically(path, _lens_file(shown, suffix, colouring or "entropy", window))
     else:
-        write_atomically(path, _study_file(cast(Sequence[StudyRun], runs), suffix, window))
+        write_atomically(path, _study_file(shown, suffix, window))
 
 
 def _lens_file(grids: Sequence[Grid], suffix: str, colouring: str, window: Window) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 from typing import Any, TypeVar
 
 from matplotlib.axes import Axes
@@ -12,6 +13,7 @@ from thinkin.core.export.fonts import shorten
 from thinkin.core.export.sheet import GREY, Sheet
 from thinkin.core.palette import language_colours
 from thinkin.core.results import Array, Curve
+from thinkin.data.languages import language_code
 
 PANEL_WIDTH = 3.2
 MAX_COLUMNS = 4
@@ -50,13 +52,15 @@ def in_rows(things: Sequence[_Thing], columns: int = MAX_COLUMNS) -> list[Sequen
 def pens_for(labels: Iterable[str]) -> Pens:
     """A colour and a line style for each label, so that a grey print still tells them apart."""
     colours = language_colours(labels)
-    others = [label for label in colours if label not in _DASHES]
-    dashes = _DASHES | {
-        label: _SPARE_DASHES[(index + ("ja" in colours)) % len(_SPARE_DASHES)]
-        for index, label in enumerate(others)
-    }
+    spare = cycle(_SPARE_DASHES[1:] if "ja" in colours else _SPARE_DASHES)
+
+    def dashes(label: str) -> Any:
+        if (code := language_code(label)) is None:
+            return next(spare)
+        return _DASHES.get(code) or _SPARE_DASHES[1 + sum(code.encode()) % 4]
+
     return {
-        label: {"color": colour, "linestyle": dashes[label], "linewidth": 1.5}
+        label: {"color": colour, "linestyle": dashes(label), "linewidth": 1.5}
         for label, colour in colours.items()
     }
 

@@ -13,23 +13,25 @@ from thinkin.core.export.fonts import shorten
 from thinkin.core.export.sheet import Drawing, Sheet
 from thinkin.core.export.spreadsheet import encode_csv, inert, study_key
 from thinkin.core.export.study_page import add_study_summary
-from thinkin.core.files import write_atomically
+from thinkin.core.files import as_file, write_atomically
+from thinkin.core.privacy import shareable
 from thinkin.core.results import StudyRun
 from thinkin.core.spec import short_name
 from thinkin.core.study.curves import counted_items, summary_of
 from thinkin.data.errors import InputError
-from thinkin.data.languages import english_name
 
 _COLUMNS = "run model task source target language middle_share peak peak_layer accuracy n"
+_COLUMNS += " unshared_peak"
 _HEIGHT, _BETWEEN = 1.25, 0.18
 _MAX_TICKS = 12
 
 
 def export_checkpoints(runs: Sequence[StudyRun], path: Path | str) -> None:
     """The runs are in the order of training. The suffix names a figure, a table or a page."""
-    suffix = format_of(path := Path(path), (".csv", *FIGURE_SUFFIXES, ".html"))
+    suffix = format_of(path := as_file(path), (".csv", *FIGURE_SUFFIXES, ".html"))
     if not runs:
         raise InputError("There are no checkpoints to chart. Run a sweep first.")
+    runs = shareable(runs)
     settings = len(set(map(facts.setting, runs)))
     width = charts.PANEL_WIDTH * max(1.5, min(settings, charts.MAX_COLUMNS))
     figure = Drawing(width, partial(_draw, runs=runs))
@@ -48,9 +50,12 @@ def export_checkpoints(runs: Sequence[StudyRun], path: Path | str) -> None:
 
 def _table(runs: Sequence[StudyRun]) -> bytes:
     rows = (
-        (*study_key(index, run), inert(code), own.middle_share, own.peak, own.peak_layer, *sample)
+        (
+            *study_key(index, run),
+            *(inert(code), own.middle_share, own.peak, own.peak_layer),
+            *(run.accuracy, len(counted_items(run)), own.unshared_peak),
+        )
         for index, run in enumerate(runs)
-        for sample in [(run.accuracy, len(counted_items(run)))]
         for code, own in summary_of(run).languages.items()
     )
     return encode_csv(_COLUMNS, rows)
@@ -81,8 +86,8 @@ def _draw(sheet: Sheet, runs: Sequence[StudyRun]) -> None:
             _draw_setting(sheet, place, own, runs, labels)
         sheet.top += below + 2 * _HEIGHT + _BETWEEN + 0.9
     notes = (
-        "The share is of all tracked probability from half to nine tenths of the depth, so it says "
-        "little where the peaks are near zero. Bars are the 95% interval at the peak's layer.",
+        "The share is of all tracked probability from half to nine tenths of the depth, and is "
+        "left out where there is too little. Bars are the 95% interval at the peak's layer.",
         f"Checkpoints are drawn equally far apart, and at most {_MAX_TICKS} are named.",
     )
     for line in dict.fromkeys((*notes, *map(facts.method, runs))):
@@ -100,14 +105,16 @@ def _draw_setting(
     pens = charts.pens_for(code for run in everything for code in run.curves)
     codes = list(dict.fromkeys(code for run in own for code in run.curves))
     titles = facts.setting(own[0]), f"At the last checkpoint: {facts.sample(own[-1])}"
-    charts.draw_heading(sheet, left, width, titles, [(english_name(c), pens[c]) for c in codes])
+    key = [(facts.curve_name(own[0], code), pens[code]) for code in codes]
+    charts.draw_heading(sheet, left, width, titles, key)
     share = charts.plot_area(sheet, left, below, width, _HEIGHT)
     peak = charts.plot_area(sheet, left, below + _HEIGHT + _BETWEEN, width, _HEIGHT)
     steps = [list(labels).index(run.model) for run in own]
     summaries = [summary_of(run).languages for run in own]
     for code in codes:
         pen: dict[str, Any] = pens[code] | {"marker": "o", "markersize": 3, "clip_on": False}
-        share.plot(steps, [s[code].middle_share if code in s else nan for s in summaries], **pen)
+        shares = (s[code].middle_share if code in s else None for s in summaries)
+        share.plot(steps, [nan if value is None else value for value in shares], **pen)
         peak.plot(steps, [s[code].peak if code in s else nan for s in summaries], **pen)
         for step, run in zip(steps, own, strict=True):
             if curve := run.curves.get(code):

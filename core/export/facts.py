@@ -1,21 +1,28 @@
 """Says in words what a result is and how it was made."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
+from thinkin.core.remarks import grid_remarks, study_remarks
 from thinkin.core.results import Grid, Run, StudyRun
 from thinkin.core.spec import short_name
-from thinkin.core.study.curves import counted_items
-from thinkin.core.summary import NOTICEABLE
-from thinkin.core.text import layer_label
+from thinkin.core.study.curves import counted_items, summary_of
+from thinkin.core.summary import ABOVE_CONTROL, NOTICEABLE, grid_summary
+from thinkin.core.text import layer_label, percent
 from thinkin.data.languages import english_name
 
-SUMMARY_TERMS = (
-    "The middle share is a part of all tracked probability from half to nine tenths of the depth, "
-    "however small that probability is. A word leads from the layer after which it stays the "
-    f"likeliest of those tracked, and above {NOTICEABLE}."
+GRID_TERMS = (
+    "The middle share is a part of all tracked probability from half to nine tenths of the depth. "
+    f"There is none where that probability stays under {NOTICEABLE}. A word leads from the layer "
+    f"after which it stays the likeliest of those tracked, and above {NOTICEABLE}."
 )
+STUDY_TERMS = (
+    "The middle share is a part of all tracked probability from half to nine tenths of the depth. "
+    f"A language under {ABOVE_CONTROL} times its control has 0%, and there is no share where the "
+    f"rest stay under {NOTICEABLE}. The target leads from the layer after which it stays above "
+    f"{NOTICEABLE}, and the interval of its lead over each language and its control excludes zero."
+)
+SOURCE_TERMS = "The source's word is in the prompt, so its curve includes copying."
 
 
 def facts(run: Run) -> dict[str, str]:
@@ -31,7 +38,8 @@ def facts(run: Run) -> dict[str, str]:
     if isinstance(run, Grid):
         found |= {"lens": run.lens, "shift": _shift(run), "generated": run.generated or None}
     if isinstance(run, StudyRun):
-        names = "task source target word_list shots synonyms scoring band only_correct dropped"
+        names = "task source target word_list shots synonyms scoring band only_correct"
+        names += " dropped left_out"
         found |= {name: getattr(run, name) for name in names.split()}
     found["versions"] = ", ".join(f"{name} {version}" for name, version in run.versions.items())
     return {name: str(value) for name, value in found.items() if value not in (None, "")}
@@ -44,9 +52,9 @@ def _shift(grid: Grid) -> str | None:
 
 
 def provenance(run: Run) -> str:
-    """One line for a figure's foot. A folder loses its parents, which are no reader's business."""
-    model = short_name(run.model) if PurePath(run.model).is_absolute() else run.model
-    parts = model, run.revision, run.quantize, run.dtype, run.device, facts(run).get("versions")
+    """One line for a figure's foot."""
+    versions = facts(run).get("versions")
+    parts = run.model, run.revision, run.quantize, run.dtype, run.device, versions
     return " · ".join(filter(None, parts))
 
 
@@ -69,8 +77,11 @@ def grid_notes(grid: Grid) -> Iterator[str]:
         yield f"Shift: {_shift(grid)}."
     if grid.generated:
         yield f"The last {grid.generated} tokens are the model's continuation."
-    for first, second in grid.overlaps:
-        yield f"The {first} and {second} words share tokens."
+    yield from (f"{remark}." for remark in grid_remarks(grid, grid_summary(grid)))
+
+
+def curve_name(run: StudyRun, code: str) -> str:
+    return english_name(code) + (" (source)" if code == run.source else "")
 
 
 def setting(run: StudyRun) -> str:
@@ -84,7 +95,7 @@ def method(run: StudyRun) -> str:
     band = "bootstrap" if run.band == "bootstrap" else "Gaussian"
     parts = (
         run.word_list and f"Word list: {short_name(run.word_list)}",
-        f"{run.shots}-shot",
+        f"{run.shots}-shot" if run.word_list or run.shots else "",
         f"seed {run.seed}" if run.seed is not None else "",
         f"{run.scoring} scoring",
         "with synonyms" if run.synonyms else "",
@@ -96,20 +107,34 @@ def method(run: StudyRun) -> str:
 def sample(run: StudyRun) -> str:
     count = f"n = {len(counted_items(run)):,}"
     count += f" right of {len(run.items):,}" if run.only_correct else ""
-    return f"{count} · accuracy {run.accuracy:.0%}"
+    return f"{count} · accuracy {percent(run.accuracy)}"
 
 
 def study_notes(run: StudyRun) -> Iterator[str]:
-    if run.dropped:
-        yield f"First-token scoring dropped {run.dropped:,} items."
-    for (first, second), count in Counter(p for item in run.items for p in item.overlaps).items():
-        yield f"The {first} and {second} words share tokens in {count:,} of the items."
+    yield from study_remarks(run, summary_of(run))
     yield from run.notes
 
 
-def layer_or_never(layer: float | None) -> str:
-    return "never" if layer is None else layer_label(layer)
+def notes_of(runs: Sequence[StudyRun]) -> list[str]:
+    """Each note once, after the models and settings that it is about."""
+    about: dict[str, list[StudyRun]] = {}
+    for run in runs:
+        for note in study_notes(run):
+            about.setdefault(note, []).append(run)
+    return [
+        f"{which}: {note}" if (which := _which(own, runs)) else note for note, own in about.items()
+    ]
 
 
-def chance(probability: float) -> str:
-    return f"{probability:.3f}" if not 0 < probability < 0.001 else f"{probability:.0e}"
+def _which(some: Sequence[StudyRun], among: Sequence[StudyRun]) -> str:
+    pairs = [(model_title(run, among), setting(run)) for run in some]
+    every = [(model_title(run, among), setting(run)) for run in among]
+    models, settings = (list(dict.fromkeys(names)) for names in zip(*pairs, strict=True))
+    if len(models) * len(settings) > len({*pairs}):
+        return "; ".join(map(", ".join, pairs))
+    telling = zip((models, settings), zip(*every, strict=True), strict=True)
+    return "; ".join(", ".join(names) for names, all_names in telling if {*names} != {*all_names})
+
+
+def leads_from(layer: float | None) -> str:
+    return "no clear lead" if layer is None else layer_label(layer)

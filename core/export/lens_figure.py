@@ -1,6 +1,6 @@
 """The figure of a lens result: a heatmap for each model, then the curves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 
@@ -18,13 +18,31 @@ from thinkin.data.languages import english_name
 _PROMPT_CHARACTERS = 300
 
 
-def lens_figure(grids: Sequence[Grid], colouring: str, windows: Sequence[Window]) -> Drawing:
+PanelsOf = Callable[[Grid, str, Window], Iterable[Panel]]
+NotesOf = Callable[[Grid], Iterable[str]]
+
+
+def lens_figure(
+    grids: Sequence[Grid],
+    colouring: str,
+    windows: Sequence[Window],
+    *,
+    panels_of: PanelsOf | None = None,
+    notes_of: NotesOf = grid_notes,
+) -> Drawing:
     """Each grid has its own window, since models differ in depth."""
     width = max(2 * PANEL_WIDTH, *map(heatmap_width, grids, windows))
-    return Drawing(width, partial(_draw, grids=grids, colouring=colouring, windows=windows))
+    return Drawing(width, partial(_draw, grids, colouring, windows, panels_of or _panels, notes_of))
 
 
-def _draw(sheet: Sheet, grids: Sequence[Grid], colouring: str, windows: Sequence[Window]) -> None:
+def _draw(
+    grids: Sequence[Grid],
+    colouring: str,
+    windows: Sequence[Window],
+    panels_of: PanelsOf,
+    notes_of: NotesOf,
+    sheet: Sheet,
+) -> None:
     panels: list[Panel] = []
     prompt = None
     for grid, window in zip(grids, windows, strict=True):
@@ -33,10 +51,10 @@ def _draw(sheet: Sheet, grids: Sequence[Grid], colouring: str, windows: Sequence
             sheet.write(f"Prompt: {_ending(prompt)}", 9, "black")
             sheet.top += 0.08
         sheet.write(title := model_title(grid, grids), 10, "black")
-        if notes := " ".join((*grid_notes(grid), *window.omissions(grid))):
+        if notes := " ".join((*notes_of(grid), *window.omissions(grid))):
             sheet.write(notes)
         draw_heatmap(sheet, grid, colouring, window)
-        panels += _panels(grid, title, window)
+        panels += panels_of(grid, title, window)
     columns = int(sheet.width / PANEL_WIDTH)
     if len(grids) == 1:
         draw_panels(sheet, in_rows(panels, columns))
@@ -64,8 +82,8 @@ def _panels(grid: Grid, title: str, window: Window) -> Iterator[Panel]:
         names = {key: name for key, (name, _) in lines.items()}
         return Panel(title, where, quantity, grid.layers[rows], curves, names)
 
-    if words := {c: (f"{c}: {w.text}", np.exp(w.logprob)) for c, w in grid.words.items()}:
-        yield panel("Words after the whole prompt", "word probability", words)
+    if words := {c: (f"{c}: {w.typed}", np.exp(w.logprob)) for c, w in grid.words.items()}:
+        yield panel("Words after the prompt", "word probability", words)
     if shares := {c: (english_name(c), s[:, position]) for c, s in grid.languages.items()}:
         yield panel(f"Languages {place}", "share of the distribution", shares)
     labels = {token: token_label(grid.vocabulary[token]) for token in grid.pins}

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from thinkin.core.export import page
 from thinkin.core.export.colouring import cell_colours
-from thinkin.core.export.facts import SUMMARY_TERMS, chance, grid_notes, layer_or_never, model_title
+from thinkin.core.export.facts import GRID_TERMS, grid_notes, leads_from, model_title
 from thinkin.core.export.heatmap import draw_key
 from thinkin.core.export.lens_figure import lens_figure
 from thinkin.core.export.sheet import Drawing
@@ -15,14 +15,24 @@ from thinkin.core.export.window import Window, span
 from thinkin.core.measures import measure_for
 from thinkin.core.palette import is_dark
 from thinkin.core.results import Grid
-from thinkin.core.summary import grid_curves, summarise
-from thinkin.core.text import layer_label, printable, token_label
+from thinkin.core.summary import grid_curves, grid_summary
+from thinkin.core.text import layer_label, percent, printable, probability, token_label
 
 MAX_CELLS = 100_000
 """For each model. A browser takes too long over more."""
 MAX_HOVER_TOKENS = 10
 
 _OPEN_CELLS = 5_000
+_SUMMARY = (
+    "model",
+    "tracked",
+    "peak",
+    "at layer",
+    "likeliest spelling there",
+    "middle share",
+    "last layer",
+    "leads from",
+)
 
 
 def lens_page(grids: Sequence[Grid], colouring: str, window: Window) -> bytes:
@@ -40,29 +50,29 @@ def lens_page(grids: Sequence[Grid], colouring: str, window: Window) -> bytes:
     return page.encode_page(body)
 
 
-def add_grid_summary(parent: Element, grids: Sequence[Grid]) -> None:
+def add_grid_summary(parent: Element, grids: Sequence[Grid], target: str | None = None) -> None:
     """A row for each tracked word or, without words, each language."""
     rows = []
     for grid in grids:
         curves = grid_curves(grid)
-        summary = summarise(grid.layers, curves)
+        summary = grid_summary(grid, target)
         for code, language in summary.languages.items():
             word = grid.words.get(code)
             rows.append(
                 (
                     model_title(grid, grids),
-                    f"{code}: {' | '.join((word.text, *word.synonyms))}" if word else code,
-                    chance(language.peak),
+                    f"{code}: {word.typed}" if word else code,
+                    probability(language.peak),
                     layer_label(language.peak_layer),
-                    f"{language.middle_share:.0%}",
-                    chance(curves[code][-1]),
-                    layer_or_never(summary.takeover_layer) if code == summary.target else "",
+                    token_label(language.peak_spelling) if language.peak_spelling else "",
+                    percent(language.middle_share),
+                    probability(curves[code][-1]),
+                    leads_from(summary.takeover_layer) if code == summary.target else "",
                 )
             )
     if rows:
-        header = "model", "tracked", "peak", "at layer", "middle share", "last layer", "leads from"
-        page.add_table(parent, header, rows)
-        page.add_notes(parent, [SUMMARY_TERMS])
+        page.add_table(parent, _SUMMARY, rows)
+        page.add_notes(parent, [GRID_TERMS])
 
 
 def _add_cells(parent: Element, grid: Grid, colouring: str, window: Window) -> None:
@@ -100,14 +110,14 @@ def _details(grid: Grid, cell: tuple[int, int]) -> Iterator[str]:
     row, position = cell
     yield f"layer {layer_label(grid.layers[row])}, position {position}"
     top = (array[cell][:MAX_HOVER_TOKENS].tolist() for array in (grid.top_ids, grid.top_probs))
-    for token, probability in zip(*top, strict=True):
-        yield f"{chance(probability)} {token_label(grid.vocabulary[token])} (id {token})"
+    for token, chance in zip(*top, strict=True):
+        yield f"{probability(chance)} {token_label(grid.vocabulary[token])} (id {token})"
     yield f"entropy {grid.entropy[cell]:.2f} bits, KL {grid.kl[cell]:.2f} bits"
     tracks = [("pinned", grid.vocabulary[token], track) for token, track in grid.pins.items()]
     if position + 1 < len(grid.tokens):
         tracks.insert(0, ("next", grid.tokens[position + 1], grid.next_token))
     for kind, text, track in tracks:
-        standing = f"{chance(exp(track.logprob[cell]))}, rank {int(track.rank[cell]):,}"
+        standing = f"{probability(exp(track.logprob[cell]))}, rank {int(track.rank[cell]):,}"
         yield f"{kind} {token_label(text)}: {standing}"
     if grid.languages:
         yield printable(", ".join(f"{c} {s[cell]:.0%}" for c, s in grid.languages.items()))

@@ -8,8 +8,9 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
+from msgspec.structs import asdict
 
-from thinkin.core.export.facts import facts
+from thinkin.core.export.facts import facts, study_notes
 from thinkin.core.export.window import WHOLE, Window
 from thinkin.core.results import Array, Curve, Grid, Run, StudyItem, StudyRun, WordScore
 from thinkin.core.study.curves import counted_items, summary_of
@@ -58,7 +59,7 @@ def _about(run: Run, window: Window) -> Iterator[tuple[str, str]]:
 
 
 def _spelling(word: WordScore) -> str:
-    return inert("|".join((word.text, *word.synonyms)))
+    return inert(word.typed)
 
 
 def _ids(token_ids: Sequence[int]) -> str:
@@ -96,6 +97,9 @@ def _prompt_rows(grid: Grid, window: Window) -> Iterator[Row]:
         yield row("word_predicted", label, _spelling(word), value=str(int(word.predicted)))
         by_layer = zip(_numbers(grid.layers[shown]), _numbers(word.logprob[shown]), strict=True)
         yield from (row("word_logprob", label, _spelling(word), *pair) for pair in by_layer)
+        for at in range(len(word.likeliest))[shown]:
+            spelling = inert(token_label(word.spelling_at(at)))
+            yield row("word_likeliest", label, spelling, f"{grid.layers[at]:.9g}")
 
 
 def _cell_rows(grid: Grid, window: Window) -> Iterator[Row]:
@@ -154,14 +158,17 @@ def _single(
 
 
 def _run_rows(run: StudyRun, window: Window) -> Iterator[Row]:
-    for name, text in *_about(run, window), *(("note", note) for note in run.notes):
+    for name, text in *_about(run, window), *(("note", note) for note in study_notes(run)):
         yield from (_single(name, text=piece) for piece in _pieces(text))
     yield _single("n", value=len(counted_items(run)))
     yield _single("accuracy", value=run.accuracy)
     summary = summary_of(run)
     for code, language in summary.languages.items():
-        for name in language.__struct_fields__:
-            yield _single(name, code, value=getattr(language, name))
+        for name, value in asdict(language).items():
+            if isinstance(value, str):
+                yield _single(name, code, text=inert(token_label(value)))
+            elif value is not None:
+                yield _single(name, code, value=value)
     if summary.takeover_layer is not None:
         yield _single("takeover_layer", summary.target or "", value=summary.takeover_layer)
     curves: dict[str, Mapping[str, Curve]] = {
@@ -190,6 +197,7 @@ def _item_rows(run: StudyRun, window: Window) -> Iterator[Row]:
         yield _single("item_correct", "", item.row, value=int(item.correct))
         for first, second in item.overlaps:
             yield _single("item_overlap", first, item.row, inert(second))
+        yield from (_single("item_shared", code, item.row) for code in item.shared)
         for name, words in ("item", item.words), ("item_control", item.control):
             for code, word in words.items():
                 sequences = " | ".join(map(_ids, word.sequences))

@@ -7,9 +7,8 @@ from thinkin.core.export.charts import PANEL_WIDTH, Panel, draw_panels, in_rows
 from thinkin.core.export.sheet import Drawing, Sheet
 from thinkin.core.export.window import WHOLE, Window
 from thinkin.core.results import Curve, StudyRun
-from thinkin.data.languages import english_name
 
-_MAX_NOTES = 6
+_MAX_NOTES = 8
 
 
 def study_figure(runs: Sequence[StudyRun], window: Window = WHOLE) -> Drawing:
@@ -48,7 +47,7 @@ def _panel(run: StudyRun, title: str, subtitle: str, window: Window) -> Panel:
         "mean probability",
         run.layers[rows],
         {code: cut(curve) for code, curve in run.curves.items()},
-        {code: english_name(code) for code in run.curves},
+        {code: facts.curve_name(run, code) for code in run.curves},
         {code: cut(curve) for code, curve in run.control.items()},
         cut(run.entropy) if run.entropy else None,
     )
@@ -58,11 +57,9 @@ def _footnotes(runs: Sequence[StudyRun], window: Window) -> list[str]:
     lines = [*map(facts.method, runs), *(line for run in runs for line in window.omissions(run))]
     if any(run.control for run in runs):
         lines.append("A control is another row's word after the same prompt: the chance level.")
-    notes = [
-        f"{facts.model_title(run, runs)}, {facts.setting(run)}: {note}" if len(runs) > 1 else note
-        for run in runs
-        for note in facts.study_notes(run)
-    ]
+    if any(run.source in run.curves for run in runs):
+        lines.append(facts.SOURCE_TERMS)
+    notes = facts.notes_of(runs)
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"The HTML page has {len(notes) - _MAX_NOTES:,} more notes."]
     return list(dict.fromkeys((*lines, *notes, *map(facts.provenance, runs))))

@@ -5,12 +5,12 @@ from math import exp
 from xml.etree.ElementTree import Element
 
 from thinkin.core.export import facts, page
-from thinkin.core.export.facts import chance
 from thinkin.core.export.study_figure import study_figure
 from thinkin.core.export.window import Window
+from thinkin.core.remarks import fails, with_interval
 from thinkin.core.results import StudyItem, StudyRun
 from thinkin.core.study.curves import counted_items, paired_difference, summary_of
-from thinkin.core.text import layer_label
+from thinkin.core.text import layer_label, percent, probability, signed, token_label
 from thinkin.data.languages import english_name
 
 MAX_ITEMS = 5_000
@@ -25,13 +25,15 @@ _SUMMARY = (
     "language",
     "peak",
     "at layer",
+    "largest part of it",
     "control there",
     "lead over the target there",
     "middle share",
 )
 _READING = (
     "Brackets hold 95% intervals, with no allowance for having picked the peak. The lead is paired "
-    "item by item. Accuracy is at the last layer."
+    "item by item, and the largest part is one item's, in its likeliest spelling. "
+    "Accuracy is at the last layer."
 )
 
 
@@ -56,8 +58,8 @@ def add_study_summary(parent: Element, runs: Sequence[StudyRun]) -> None:
     models = [run.model for run in runs]
     by_model = sorted(runs, key=lambda run: models.index(run.model))
     page.add_table(parent, _SUMMARY, (row for run in by_model for row in _summary_rows(run, runs)))
-    notes = (f"{_name(run, runs)}: {note}" for run in runs for note in facts.study_notes(run))
-    page.add_notes(parent, (_READING, facts.SUMMARY_TERMS, *notes))
+    source = [facts.SOURCE_TERMS] if any(run.source in run.curves for run in runs) else []
+    page.add_notes(parent, (*facts.notes_of(runs), *source, _READING, facts.STUDY_TERMS))
 
 
 def _summary_rows(run: StudyRun, among: Sequence[StudyRun]) -> Iterator[Sequence[str]]:
@@ -66,25 +68,30 @@ def _summary_rows(run: StudyRun, among: Sequence[StudyRun]) -> Iterator[Sequence
         facts.model_title(run, among),
         facts.setting(run),
         f"{len(counted_items(run)):,}",
-        f"{run.accuracy:.0%}",
-        facts.layer_or_never(summary.takeover_layer) if run.target in run.curves else "",
+        percent(run.accuracy) + (", failed" if fails(run) else ""),
+        facts.leads_from(summary.takeover_layer) if run.target in run.curves else "",
     ]
     if not run.curves:
         yield about
     for code, language in summary.languages.items():
         curve, lead = run.curves[code], ""
         at = int(curve.mean.argmax())
-        if code != run.target and run.target in run.curves and counted_items(run):
-            gap = paired_difference(run, run, code, run.target)
-            lead = f"{gap.mean[at]:+.3f} [{gap.low[at]:+.3f}, {gap.high[at]:+.3f}]"
+        if code != run.target and run.target in run.curves and len(counted_items(run)) > 1:
+            lead = with_interval(paired_difference(run, run, code, run.target), at, signed)
+        peak = (
+            with_interval(curve, at) if len(counted_items(run)) > 1 else probability(language.peak)
+        )
+        if language.unshared_peak is not None:
+            peak += f" ({probability(language.unshared_peak)})"
         yield (
             *about,
-            english_name(code),
-            f"{chance(language.peak)} [{curve.low[at]:.3f}, {curve.high[at]:.3f}]",
+            facts.curve_name(run, code),
+            peak,
             layer_label(language.peak_layer),
-            chance(run.control[code].mean[at]) if code in run.control else "",
+            f"{token_label(language.peak_spelling)} {percent(language.peak_item_share)}",
+            probability(run.control[code].mean[at]) if code in run.control else "",
             lead,
-            f"{language.middle_share:.0%}",
+            percent(language.middle_share),
         )
         about = [""] * len(about)
 
@@ -100,10 +107,10 @@ def _add_items(parent: Element, run: StudyRun) -> None:
         for word in map(item.words.__getitem__, codes):
             at = word.logprob.argmax()
             yield word.text
-            yield f"{chance(exp(word.logprob[at]))} at {layer_label(run.layers[at])}"
-        yield ", ".join(map("–".join, item.overlaps))
+            yield f"{probability(exp(word.logprob[at]))} at {layer_label(run.layers[at])}"
+        yield ", ".join((*item.shared, *map("–".join, item.overlaps)))
         yield item.prompt
 
     languages = (name for code in codes for name in (english_name(code), "peak"))
-    header = "row", "right", *languages, "overlaps", "prompt"
+    header = "row", "right", *languages, "shared", "prompt"
     page.add_table(parent, header, map(cells, run.items[:MAX_ITEMS]))

@@ -1,10 +1,10 @@
 """Finds a model's blocks and its path to the logits by watching it run."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -12,8 +12,12 @@ import torch
 from accelerate.utils import align_module_device
 from torch import Tensor, nn
 
+from thinkin.core.model.hooks import with_hooks
 from thinkin.core.model.kernels import StripedProduct
 from thinkin.data.errors import InputError, ThinkinError
+
+_BANNED = -1e9
+"""Stands for the minus infinity with which a hook rules out a token."""
 
 
 class UnsupportedModel(InputError):
@@ -38,6 +42,7 @@ class Head:
 
     steps: tuple[nn.Module, ...]
     """What runs between the last block and the head: a norm, a projection, both or neither."""
+    output_layer: nn.Module
     state_dtype: torch.dtype
     input_scale: float
     weight: Tensor
@@ -45,11 +50,15 @@ class Head:
     scale: float
     cap: float | None
     may_copy: bool
-    """Whether speed is worth a second copy of the weight, which in a quantised model it is not."""
+    """Whether speed is worth a second copy of the weight, and nobody can change the first."""
 
     @cached_property
     def product(self) -> StripedProduct:
         return StripedProduct(self.weight, self.bias, self.may_copy)
+
+    @property
+    def size(self) -> int:
+        return len(self.weight)
 
     def project(self, states: Tensor) -> Tensor:
         states = states.to(self.state_dtype)
@@ -58,6 +67,22 @@ class Head:
         if self.input_scale != 1:
             states = states * self.input_scale
         return states.to(self.weight.device, self.weight.dtype)
+
+    def tile(self, x: Tensor, start: int, stop: int) -> Tensor:
+        """The logits of projected states, for a run of the vocabulary."""
+        return self.finish(self.product(x, start, stop))
+
+    def pick(self, x: Tensor, targets: Tensor) -> Tensor:
+        """The logits of projected states [position][layer] for `targets` [position][token]."""
+        product = x.float() @ self.weight[targets].float().mT
+        if self.bias is not None:
+            product += self.bias[targets][:, None]
+        return self.finish(product)
+
+    def own_logits(self, states: Tensor) -> Tensor:
+        """For one pass's [position][width], through the model's modules, so that hooks count."""
+        product = self.output_layer(self.project(states[None].clone()))[0, :, : self.size]
+        return self.finish(product.to(self.weight.device, copy=True)).clamp_(min=_BANNED)
 
     def finish(self, product: Tensor) -> Tensor:
         """Turn the head's product into float32 logits. May overwrite it."""
@@ -74,6 +99,10 @@ class Anatomy:
     head: Head
     width: int
     """Of the residual stream."""
+
+    def uncopied(self) -> "Anatomy":
+        """With a head that reads the model's own weight, so that an edit counts."""
+        return replace(self, head=replace(self.head, may_copy=False))
 
 
 @dataclass
@@ -93,9 +122,8 @@ def first_input(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return args[0] if args else kwargs.get("hidden_states")
 
 
-@contextmanager
-def _recording(modules: Iterable[nn.Module]) -> Iterator[list[_Call]]:
-    """The modules' calls, in the order in which they end."""
+def _recorded(modules: Iterable[nn.Module], run: Callable[[], Any]) -> tuple[Any, list[_Call]]:
+    """What `run` returns, and the modules' calls in the order in which they end."""
     calls: list[_Call] = []
 
     def record(module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
@@ -106,10 +134,7 @@ def _recording(modules: Iterable[nn.Module]) -> Iterator[list[_Call]]:
         )
         calls.append(_Call(module, given, made))
 
-    with ExitStack() as hooks:
-        for module in modules:
-            hooks.enter_context(module.register_forward_hook(record, with_kwargs=True))
-        yield calls
+    return with_hooks(run, after=[(module, record) for module in modules]), calls
 
 
 class _Reached(Exception):
@@ -124,13 +149,13 @@ class _UpToHead(nn.Module):
         self.wrapper, self.output_layer = wrapper, output_layer
 
     def forward(self, states: Tensor) -> Tensor:
-        def leave(_: nn.Module, args: Any) -> None:
+        def leave(_: nn.Module, args: Any, __: Any) -> None:
             nonlocal states
             states = args[0]
             raise _Reached
 
-        with self.output_layer.register_forward_pre_hook(leave), suppress(_Reached):
-            self.wrapper(states)
+        with suppress(_Reached):
+            with_hooks(partial(self.wrapper, states), before=[(self.output_layer, leave)])
         return states
 
 
@@ -170,8 +195,8 @@ def _find_steps(calls: list[_Call], output_layer: nn.Module) -> list[nn.Module]:
 def discover(network: Any, probe: Tensor) -> Anatomy:
     """`probe` is one row of token ids."""
     output_layer = network.get_output_embeddings()
-    with _recording(network.modules()) as calls:
-        logits = network(input_ids=probe, use_cache=False).logits
+    output, calls = _recorded(network.modules(), partial(network, input_ids=probe, use_cache=False))
+    logits = output.logits
     if logits.isnan().any():
         raise NotFinite
     vocabulary_size = logits.shape[-1]
@@ -196,6 +221,7 @@ def discover(network: Any, probe: Tensor) -> Anatomy:
     scale, cap = _measure_after_head(network, output_layer, probe)
     head = Head(
         steps=tuple(steps),
+        output_layer=output_layer,
         state_dtype=last.output.dtype,
         input_scale=_least_squares([before_head], head_call.input)[0][0],
         weight=weight,
@@ -223,13 +249,13 @@ def _measure_after_head(
     """Pass a tiny and a huge number off as the head's output: they reveal any scale and cap."""
     tiny, huge = 2.0**-12, 2.0**20
 
-    def substitute(_: nn.Module, __: Any, output: Tensor) -> Tensor:
-        known = torch.full_like(output, tiny, dtype=torch.float32)
+    def substitute(*call: Any) -> Tensor:
+        known = torch.full_like(call[-1], tiny, dtype=torch.float32)
         known[..., 1] = huge
         return known
 
-    with output_layer.register_forward_hook(substitute):
-        logits = network(input_ids=probe[:, :1], use_cache=False).logits
+    run = partial(network, input_ids=probe[:, :1], use_cache=False)
+    logits = with_hooks(run, after=[(output_layer, substitute)]).logits
     low, high = logits[0, 0, :2].tolist()
     scale = low / tiny
     return scale, None if math.isclose(high / huge, scale, rel_tol=0.1) else high
@@ -243,8 +269,7 @@ def find_attention_outputs(
     blocks: tuple[nn.Module, ...], run: Callable[[], object]
 ) -> list[AttentionOutput]:
     """In each block, the first of the two parts whose outputs add up to the block's change."""
-    with _recording([*blocks, *(part for block in blocks for part in block.children())]) as calls:
-        run()
+    _, calls = _recorded([*blocks, *(part for block in blocks for part in block.children())], run)
     found = []
     for block in blocks:
         whole = next(call for call in calls if call.module is block)

@@ -9,11 +9,15 @@ from torch import Tensor
 
 from thinkin.core.model.devices import batch_tokens
 from thinkin.core.model.memory import is_out_of_memory
+from thinkin.core.model.passes import Passes
 from thinkin.core.model.runner import Runner, fork
 from thinkin.core.options import View
 
 Path = tuple[int, ...]
 """The tokens fed in after a prompt."""
+
+_PACKED_TOKENS = 512
+"""The most of a prompt, and of its branches, that go into a row whose mask is dense."""
 
 
 @dataclass(frozen=True)
@@ -52,27 +56,37 @@ def grow_tree(prompt: list[int], sequences: Sequence[Path]) -> Tree:
 
 
 def branch_states(
-    runner: Runner, trees: Sequence[Tree], view: View, start: Start | None = None
+    runner: Runner, trees: Sequence[Tree], view: View, start: Start | Passes | None = None
 ) -> Tensor:
     """The stream at the end of every path of every tree, as [path][layer][width]."""
+    if isinstance(start, Passes):
+        return torch.stack([start.at(path) for path in trees[0].paths])
+    if runner.hooked:
+        each = (branch_states(runner, [t], view, Passes(runner, t.prompt, view)) for t in trees)
+        return torch.cat(list(each))
+    deepest = max(len(path) for tree in trees for path in tree.paths)
     longest = max(len(tree.prompt) + max(map(len, tree.paths)) for tree in trees)
     stable = longest <= runner.stable_length
-    widest = max(len(tree.prompt) + len(tree.paths) for tree in trees)
+    widest = max(len(t.prompt) + min(len(t.paths), _PACKED_TOKENS + deepest) for t in trees)
     # A window may count columns and not positions, so the whole packed row has to fit in it.
     packed = runner.can_pack and widest <= min(runner.window, runner.context_length) and stable
+    common = trees[0].prompt[: common_length([tree.prompt[:-1] for tree in trees])]
+    own_length = max(len(tree.prompt) for tree in trees) - len(common)
     if not (runner.can_resume and stable):
         start = Start()
-    elif not packed and len(trees) > 1:
+    elif len(trees) > 1 and (not packed or own_length > _PACKED_TOKENS):
         return torch.cat([branch_states(runner, [tree], view) for tree in trees])
     elif start is None:
-        start = _run_common_start(runner, trees, view, packed)
+        # A pass of its own costs about as much as 32 more tokens in the next one.
+        saves = not packed or len(common) * (len(trees) - 1) >= 32 or len(common) > _PACKED_TOKENS
+        start = _run_start(runner, common, view) if common and saves else Start()
 
     rows: list[_Row] = []
     slot = 0
     for tree in trees:
         slots = {path: slot + index for index, path in enumerate(tree.paths)}
         trunk = tree.prompt[start.length :]
-        rows += [_packed_row(trunk, slots)] if packed else _chain_rows(trunk, slots, stable)
+        rows += _packed_rows(trunk, slots) if packed else _chain_rows(trunk, slots, stable)
         slot += len(slots)
     rows.sort(key=lambda row: len(row.tokens))
 
@@ -90,24 +104,24 @@ def branch_states(
     return torch.cat(parts)[order.to(runner.device)]
 
 
-def _run_common_start(runner: Runner, trees: Sequence[Tree], view: View, packed: bool) -> Start:
-    common = trees[0].prompt[: common_length([tree.prompt[:-1] for tree in trees])]
-    # A pass of its own costs about as much as 32 more tokens in the next one.
-    if not common or (packed and len(common) * (len(trees) - 1) < 32):
-        return Start()
+def _run_start(runner: Runner, common: list[int], view: View) -> Start:
     cache = fork(None, 0)
     runner.run(torch.tensor([common]), view, cache=cache, keep=torch.tensor([0]))
     return Start(len(common), cache)
 
 
-def _packed_row(trunk: list[int], slots: dict[Path, int]) -> _Row:
-    columns = {path: len(trunk) - 1 + index for index, path in enumerate(slots)}
-    branches = list(slots)[1:]
-    return _Row(
-        tokens=trunk + [path[-1] for path in branches],
-        parents=[columns[path[:-1]] for path in branches],
-        wanted=[(columns[path], slot) for path, slot in slots.items()],
-    )
+def _packed_rows(trunk: list[int], slots: dict[Path, int]) -> Iterator[_Row]:
+    paths = list(slots)
+    for first in range(0, len(paths), _PACKED_TOKENS):
+        wanted = paths[first : first + _PACKED_TOKENS]
+        # The paths are sorted, so only the first one's starts can be in an earlier row.
+        held = [*(wanted[0][:length] for length in range(len(wanted[0]))), *wanted]
+        columns = {path: len(trunk) - 1 + index for index, path in enumerate(held)}
+        yield _Row(
+            tokens=trunk + [path[-1] for path in held[1:]],
+            parents=[columns[path[:-1]] for path in held[1:]],
+            wanted=[(columns[path], slots[path]) for path in wanted],
+        )
 
 
 def _chain_rows(trunk: list[int], slots: dict[Path, int], share: bool) -> Iterator[_Row]:

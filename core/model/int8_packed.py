@@ -14,6 +14,8 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
+from thinkin.core.swapping import surely
+
 _BLOCK = 64
 _CACHE_LINE = 64
 _BLOCKS_AT_ONCE = 8
@@ -117,9 +119,14 @@ def pack_weight(weight: Any) -> None:
 @cache
 def _self_restoring(ordinary: Any) -> type:
     def restore(weight: Any) -> Any:
-        codes, weight.__class__ = weight.packed.in_rows(), ordinary
-        weight.data = weight.CB = codes
-        del weight.packed
+        codes = weight.packed.in_rows()
+
+        def swap() -> None:
+            weight.__class__ = ordinary
+            weight.data = weight.CB = codes
+            vars(weight).pop("packed", None)
+
+        surely(swap, swap)  # half of it would leave the codes shuffled
         return weight
 
     class Int8Params(ordinary):  # type: ignore[misc]  # libraries know it by this name

@@ -1,7 +1,7 @@
 """Computes a prompt's grid, starting where the user looks and reusing the last prompt's work."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,15 +14,15 @@ from thinkin.core.attribution import LANGUAGES
 from thinkin.core.cells import Cells, Columns, PartialGrid, cell_arrays
 from thinkin.core.model.branches import Start, common_length
 from thinkin.core.model.devices import LARGE_MODEL
-from thinkin.core.model.languages import vocabulary_attribution
+from thinkin.core.model.languages import LanguageMap
+from thinkin.core.model.passes import Passes
 from thinkin.core.model.reader import Reader
 from thinkin.core.model.runner import Runner, fork
-from thinkin.core.model.scoring import answer, check_length, pose
+from thinkin.core.model.scoring import Question, answer, check_length, check_tokens, pose
 from thinkin.core.model.sequences import continuation
 from thinkin.core.model.tokenizer import Tokenizer
 from thinkin.core.options import LensQuery, View
 from thinkin.core.results import Array, Grid, Run, TokenTrack, find_overlaps, origin_fields
-from thinkin.core.spec import short_name
 from thinkin.data.errors import InputError
 
 Focus = Callable[[], int | None]
@@ -43,10 +43,8 @@ class _Memory:
     cells: Cells = field(default_factory=dict)
     ready: Array = field(default_factory=lambda: np.zeros(0, dtype=bool))
     lens_stamp: str = ""
-
-
-def _lens_name(view: View) -> str:
-    return f"tuned ({short_name(view.tuned_lens)})" if view.tuned_lens else "logit"
+    passes: Passes | None = None
+    """In place of the cache, where the network is hooked."""
 
 
 class Lens:
@@ -66,8 +64,10 @@ class Lens:
         self, query: LensQuery, focus: Focus = lambda: None
     ) -> Iterator[PartialGrid | Columns]:
         """Yields the grid so far, or columns that have just been added to it."""
+        query.check()
+        question = self._question(query)
         for _ in range(query.generate):
-            for step in self._stream_one(query, lambda: None):
+            for step in self._stream_one(query, replace(question, words={}), lambda: None):
                 yield step
                 if isinstance(step, PartialGrid) and step.ready[-1]:
                     break  # the other columns can wait
@@ -78,7 +78,16 @@ class Lens:
                 break
             longer = (*query.continuation, int(step.grid.top_ids[-1, -1, 0]))
             query = msgspec.structs.replace(query, continuation=longer)
-        yield from self._stream_one(query, focus)
+        yield from self._stream_one(query, question, focus)
+
+    def _question(self, query: LensQuery) -> Question:
+        """The words follow the prompt as it was typed, whatever is generated after it."""
+        tokenizer = self._tokenizer
+        if query.chat:
+            prompt, ids = tokenizer.chat_prompt(query.prompt)
+        else:
+            prompt, ids = query.prompt, tokenizer.encode_prompt(query.prompt)
+        return pose(self._runner, tokenizer, prompt, ids, dict(query.words))
 
     @cached_property
     def _cells_first(self) -> bool:
@@ -87,17 +96,18 @@ class Lens:
         return bool(sum(weight.numel() for weight in weights if not weight.is_cuda) > LARGE_MODEL)
 
     @cached_property
-    def _attribution(self) -> Tensor:
-        runner = self._runner
-        rows = len(runner.anatomy.head.weight)
-        shares = vocabulary_attribution(self._tokenizer, rows, runner.checkpoint)
-        return torch.from_numpy(shares).to(runner.device)
+    def _map(self) -> LanguageMap:
+        return LanguageMap(self._tokenizer, self._runner.anatomy.head.size, self._runner.checkpoint)
 
-    def _stream_one(self, query: LensQuery, focus: Focus) -> Iterator[PartialGrid | Columns]:
-        grid = self._empty_grid(query)
-        ids = grid.token_ids
-        question = pose(self._tokenizer, grid.prompt, ids, dict(query.words))
-        check_length(self._runner, question)
+    @cached_property
+    def _attribution(self) -> Tensor:
+        return torch.from_numpy(self._map.columns).to(self._runner.device)
+
+    def _stream_one(
+        self, query: LensQuery, question: Question, focus: Focus
+    ) -> Iterator[PartialGrid | Columns]:
+        grid = self._empty_grid(query, question)
+        ids, typed = grid.token_ids, len(question.token_ids)
         partial = PartialGrid(grid, np.zeros(len(ids), dtype=bool))
 
         known, lens_stamp = self._memory, self._reader.lens_stamp(query.view)
@@ -107,38 +117,31 @@ class Lens:
         self._reuse_cells(partial, known, shared)
         if len(ids) - shared > _SLOW_TOKENS:
             yield partial
-        memory = self._memory = self._advance(known, ids, shared, query.view)
+        memory = self._memory = self._advance(known, ids, typed, shared, query.view)
         memory.cells, memory.ready, memory.lens_stamp = cell_arrays(grid), partial.ready, lens_stamp
         del known
 
         if not partial.ready.all():
             self._read_near(focus(), partial, memory)
-        if query.words:
+        if question.words:
             if self._cells_first:
                 yield partial
-            start = Start(len(ids) - 1, memory.cache)
+            cached = len(ids) <= self._runner.stable_length
+            start = memory.passes or (Start(typed - 1, memory.cache) if cached else None)
             grid.words = answer(self._runner, self._reader, [question], query.view, start)[0][0]
             grid.overlaps = find_overlaps(grid.words)
-            spelt = (token for word in grid.words.values() for s in word.sequences for token in s)
-            grid.vocabulary |= {token: self._tokenizer.text(token) for token in spelt}
+            grid.vocabulary |= {token: self._tokenizer.text(token) for token in question.tokens()}
         yield partial
         while not partial.ready.all():
             yield self._read_near(focus(), partial, memory)
 
-    def _empty_grid(self, query: LensQuery) -> Grid:
-        query.check()
-        tokenizer = self._tokenizer
-        prompt = tokenizer.chat_prompt(query.prompt) if query.chat else query.prompt
-        ids = tokenizer.encode_prompt(prompt) + list(query.continuation)
+    def _empty_grid(self, query: LensQuery, question: Question) -> Grid:
+        tokenizer, size = self._tokenizer, self._runner.anatomy.head.size
+        ids = question.token_ids + list(query.continuation)
         pins = list(dict.fromkeys(map(self._pinned_id, query.pins)))
-        size = len(self._runner.anatomy.head.weight)
-        if stray := [token for token in (*ids, *pins) if not 0 <= token < size]:
-            raise InputError(
-                f"Token {stray[0]} is outside this model's vocabulary of {size:,}. "
-                "Check the id, and that the tokenizer is the model's own."
-            )
-        prompt += tokenizer.decode(query.continuation)
-        check_length(self._runner, pose(tokenizer, prompt, ids, {}))
+        check_tokens(self._runner, (*query.continuation, *pins))
+        check_length(self._runner, len(ids))
+        prompt = question.prompt + tokenizer.decode(query.continuation)
         layers = self._runner.layers(query.view)
         shape = len(layers), len(ids)
         top_shape = *shape, min(query.top_k, size)
@@ -162,7 +165,7 @@ class Lens:
             next_token=track(len(ids) - 1),
             pins={token: track(len(ids)) for token in pins},
             languages={code: np.zeros(shape, np.float32) for code in LANGUAGES if query.languages},
-            lens=_lens_name(query.view),
+            lens=query.view.lens_name,
             shift=query.view.shift,
         )
 
@@ -192,8 +195,14 @@ class Lens:
         partial.ready[:count] = known.ready[:count]
         grid.vocabulary |= self._texts(grid.top_ids[:, partial.ready])
 
-    def _advance(self, known: _Memory, ids: list[int], shared: int, view: View) -> _Memory:
+    def _advance(
+        self, known: _Memory, ids: list[int], typed: int, shared: int, view: View
+    ) -> _Memory:
         """Run the model on what is new. `known` is left whole, in case this is cancelled."""
+        if self._runner.hooked:
+            passes = known.passes or Passes(self._runner, ids[:typed], view)
+            states = [*passes.prompt_states, *passes.along(tuple(ids[typed:]))]
+            return _Memory(view, list(ids), states=states, passes=passes)
         states = known.states[:shared]
         if len(known.states) - shared > 64 and states:
             states = list(torch.stack(states))  # lets go of the large block that they were cut from
@@ -204,13 +213,18 @@ class Lens:
             states = [*states[:resumed], *new]
         return _Memory(view, list(ids), cache, states)
 
+    def _next_positions(self, focus: int | None, partial: PartialGrid, view: View) -> Array:
+        waiting, length = np.flatnonzero(~partial.ready), len(partial.ready)
+        if self._runner.head_is_hooked:  # a pass at a time: a generated token, or the whole prompt
+            typed = length - partial.grid.generated
+            return waiting[-1:] if waiting[-1] >= typed else np.arange(typed)
+        distance = np.abs(waiting - (length if focus is None else focus))
+        turns = -(-len(waiting) // self._reader.positions_at_once(view))
+        return np.sort(waiting[distance.argsort(kind="stable")[: -(-len(waiting) // turns)]])
+
     def _read_near(self, focus: int | None, partial: PartialGrid, memory: _Memory) -> Columns:
         grid, ids = partial.grid, memory.token_ids
-        waiting = np.flatnonzero(~partial.ready)
-        distance = np.abs(waiting - (len(ids) if focus is None else focus))
-        turns = -(-len(waiting) // self._reader.positions_at_once(memory.view))
-        positions = np.sort(waiting[distance.argsort(kind="stable")[: -(-len(waiting) // turns)]])
-
+        positions = self._next_positions(focus, partial, memory.view)
         statistics = self._reader.read(
             torch.stack([memory.states[position] for position in positions]),
             torch.tensor([[ids[min(p + 1, len(ids) - 1)], *grid.pins] for p in positions]),
@@ -228,8 +242,10 @@ class Lens:
         for index, name in enumerate(("next", *grid.pins)):
             tensors[f"logprob {name}"] = statistics.logprobs[..., index]
             tensors[f"rank {name}"] = statistics.ranks[..., index]
-        for index, code in enumerate(grid.languages):
-            tensors[f"share {code}"] = statistics.shares[..., index].clamp(max=1)
+        if grid.languages:
+            shares = self._map.settle(statistics.shares.numpy(), ids, positions.tolist())
+            for index, code in enumerate(grid.languages):
+                tensors[f"share {code}"] = torch.from_numpy(shares[..., index])
         cells = {name: tensor.transpose(0, 1).numpy() for name, tensor in tensors.items()}
         columns = Columns(positions, cells, self._texts(cells["top_ids"]))
         partial.fill(columns)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 import transformers
 from msgspec.structs import replace
+from transformers import core_model_loading
 from transformers.integrations import hub_kernels
 from transformers.utils import logging as transformers_logging
 
@@ -31,6 +32,8 @@ from thinkin.data.errors import InputError, ThinkinError
 
 # A config can name kernels, which would be fetched from the Hub and run.
 _OWN_KERNELS = {"attn_implementation": None, "experts_implementation": None}
+_READINGS = 3
+"""How often files are read that change meanwhile, as when a trainer saves."""
 
 
 def load_model(
@@ -107,9 +110,23 @@ def _shrunk(parts: list[Part], parameters: float) -> list[Part]:
     ]
 
 
+def _read(
+    spec: ModelSpec, checkpoint: Checkpoint, placement: Placement
+) -> tuple[Any, Tokenizer, str]:
+    """The network and the tokenizer, and the fingerprint of the files that they came from."""
+    for _ in range(_READINGS):
+        fingerprint = checkpoint.fingerprint()
+        tokenizer = Tokenizer(checkpoint.folder, trust_remote_code=spec.trust_remote_code)
+        network = _load_network(spec, checkpoint, placement)
+        if checkpoint.fingerprint() == fingerprint:
+            return network, tokenizer, fingerprint
+        del network  # it may be part old and part new
+        release_unused()
+    raise ThinkinError(f"{spec.name} is being written to. Load it when that has finished.")
+
+
 def _load(spec: ModelSpec, checkpoint: Checkpoint, placement: Placement, report: Report) -> Model:
-    tokenizer = Tokenizer(checkpoint.folder, trust_remote_code=spec.trust_remote_code)
-    network = _load_network(spec, checkpoint, placement)
+    network, tokenizer, fingerprint = _read(spec, checkpoint, placement)
     report(Progress("Checking the lens against the model's output"))
     return Model(
         network,
@@ -117,7 +134,7 @@ def _load(spec: ModelSpec, checkpoint: Checkpoint, placement: Placement, report:
         spec.name,
         revision=checkpoint.revision,
         quantize=spec.quantize or _stored_method(checkpoint),
-        fingerprint=checkpoint.fingerprint(),
+        fingerprint=fingerprint,
     )
 
 
@@ -157,6 +174,8 @@ def _load_network(spec: ModelSpec, checkpoint: Checkpoint, placement: Placement)
             cached = sum(path.stat().st_size for path in checkpoint.weight_files()) < spare
             config = stack.enter_context(quantising(spec.quantize, dtype, offloaded, cached))
             settings["quantization_config"] = config
+        copying = partial(_copy_of, spec.quantize == "8bit")
+        stack.enter_context(swapped(vars(core_model_loading), "_materialize_copy", copying))
         stack.enter_context(_with_conversion_errors())
         factory: Any = transformers.AutoModelForCausalLM
         network, info = factory.from_pretrained(
@@ -180,6 +199,14 @@ def _load_network(spec: ModelSpec, checkpoint: Checkpoint, placement: Placement)
             "Load it with --quantize none."
         )
     return network
+
+
+def _copy_of(quantising: bool, stored: Any, device: Any = None, dtype: Any = None) -> Any:
+    """transformers would leave a weight mapped from its file, to change when the file does.
+
+    One that is about to be quantised comes with no dtype, and is read straight from the file.
+    """
+    return stored[...].to(device, dtype, copy=not (quantising and dtype is None))
 
 
 def _as_accelerate_names(device: str) -> int | str:

@@ -16,12 +16,15 @@ from thinkin.core.model.quantising import import_bitsandbytes
 _REUSED_BYTES = 31 << 20
 
 
-def _plain(layer: Any, x: Tensor) -> Tensor:
-    return linear(x, layer.weight, layer.bias)
+def _live(layer: Any, x: Tensor) -> Tensor:
+    """By the weight as it is now."""
+    if isinstance(layer, nn.Linear):
+        return linear(x, layer.weight, layer.bias)
+    return cast(Tensor, type(layer).forward(layer, x))
 
 
 def _packed(weight: Tensor, layer: Any, x: Tensor) -> Tensor:
-    return linear(x, weight, layer.bias)
+    return _live(layer, x) if torch.is_grad_enabled() else linear(x, weight, layer.bias)
 
 
 def _gelu(_: Any, x: Tensor) -> Tensor:
@@ -83,9 +86,19 @@ def install_products(network: nn.Module) -> None:
         elif kind == "NewGELUActivation":
             product = _gelu
         elif kind == "Linear" and _matrix(layer) is not None:
-            product = _plain
+            product = _live
         else:
             continue
-        # Accelerate wraps forward() to move tensors, and keeps the real one under another name.
-        slot = "_old_forward" if hasattr(layer, "_old_forward") else "forward"
-        setattr(layer, slot, partial(product, layer))
+        setattr(layer, _slot(layer), partial(product, layer))
+
+
+def drop_copies(network: nn.Module) -> None:
+    """Every product then reads the layer's own weight, so that an edit counts."""
+    for layer in network.modules():
+        if getattr(getattr(layer, _slot(layer)), "func", None) is _packed:
+            setattr(layer, _slot(layer), partial(_live, layer))
+
+
+def _slot(layer: nn.Module) -> str:
+    """Accelerate wraps forward() to move tensors, and keeps the real one under another name."""
+    return "_old_forward" if hasattr(layer, "_old_forward") else "forward"

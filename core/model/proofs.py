@@ -1,7 +1,8 @@
 """Checks a model as it loads: that the lens is right, and which short cuts keep it right."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +10,9 @@ from torch import Tensor, nn
 
 from thinkin.core.model.anatomy import UnsupportedModel, stream_of
 from thinkin.core.model.branches import Start, branch_states, grow_tree
+from thinkin.core.model.hooks import with_hooks
 from thinkin.core.model.memory import is_out_of_memory
+from thinkin.core.model.passes import Passes
 from thinkin.core.model.readout import read_out
 from thinkin.core.model.runner import Runner, fork, probe_ids
 from thinkin.core.options import View
@@ -66,34 +69,48 @@ def _try_short_cuts(runner: Runner, ids: list[int]) -> None:
         [states[int(path[:1] == second[:1]), len(prompt) + len(path) - 1] for path in tree.paths]
     )
 
-    def holds() -> bool:
-        try:
-            cache = fork(None, 0)
-            runner.run(rows[:1], View(), cache=cache)
-            found = branch_states(runner, [tree], View(), Start(3, cache))
-        except Exception as error:  # each family fails in its own way
-            if is_out_of_memory(error):
-                raise
-            return False
-        # Rounding grows with depth, while a wrong short cut shows in the first layers already.
-        rounding = torch.finfo(found.dtype).eps * (4 + torch.arange(found.shape[1]) / 2)
-        return bool((_distance(found, expected).cpu() <= 2e-4 + rounding).all())
+    def resumed() -> Tensor:
+        cache = fork(None, 0)
+        runner.run(rows[:1], View(), cache=cache)
+        return branch_states(runner, [tree], View(), Start(3, cache))
 
     # Each is switched on for its trial. Packing needs the cache, and a window that it fits in.
     runner.can_resume = True
-    runner.can_resume = holds()
+    runner.can_resume = _holds(resumed, expected)
     runner.can_pack = runner.can_resume and runner.window >= len(prompt) + len(tree.paths)
-    runner.can_pack = runner.can_pack and holds()
+    runner.can_pack = runner.can_pack and _holds(resumed, expected)
+
+
+def prove_steps(runner: Runner) -> None:
+    """Enable the model's own cache for hooked passes, if it gives a whole run's states."""
+    ids = probe_ids(runner.network, 6)[0].tolist()
+    expected = runner.run(torch.tensor([ids]), View())[4:]
+    runner.can_step = True
+    runner.can_step = _holds(
+        lambda: torch.stack(Passes(runner, ids[:4], View()).along(tuple(ids[4:]))), expected
+    )
+
+
+def _holds(short_cut: Callable[[], Tensor], expected: Tensor) -> bool:
+    try:
+        found = short_cut()
+    except Exception as error:  # each family fails in its own way
+        if is_out_of_memory(error):
+            raise
+        return False
+    # Rounding grows with depth, while a wrong short cut shows in the first layers already.
+    rounding = torch.finfo(found.dtype).eps * (4 + torch.arange(found.shape[1]) / 2)
+    return bool((_distance(found, expected).cpu() <= 2e-4 + rounding).all())
 
 
 def _prove_last_layer(runner: Runner, row: Tensor) -> None:
     """The state and the logits come from one pass, since two passes may round differently."""
-    head, outputs = runner.anatomy.head, []
-    with runner.anatomy.blocks[-1].register_forward_hook(
-        lambda _, __, output: outputs.append(stream_of(output).clone())
-    ):
-        ids = row.to(probe_ids(runner.network, 1).device)
-        logits = runner.network(input_ids=ids, use_cache=False).logits[0].float().cpu()
+    head = runner.anatomy.head
+    outputs: list[Tensor] = []
+    ids = row.to(probe_ids(runner.network, 1).device)
+    record = runner.anatomy.blocks[-1], lambda *call: outputs.append(stream_of(call[-1]).clone())
+    output = with_hooks(partial(runner.network, input_ids=ids, use_cache=False), after=[record])
+    logits = output.logits[0].float().cpu()
     expected = logits.log_softmax(1)
     # The likeliest and the least likely tokens: a wrong scale or cap shows most in them.
     order = logits.argsort(1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from thinkin.core.model.kernels import tiling_for
-from thinkin.core.model.readout import Statistics, read_out
+from thinkin.core.model.readout import GivenLogits, Statistics, read_out
 from thinkin.core.model.runner import Runner
 from thinkin.core.model.tuned import TunedLens, TunedLenses
 from thinkin.core.options import View
@@ -34,10 +34,12 @@ class Reader:
         return max(tiling_for(self._runner.device).rows // len(self._runner.layers(view)), 1)
 
     def read(self, states: Tensor, targets: Tensor, view: View, **wanted: Any) -> Statistics:
-        """`wanted` holds the keywords of `read_out`."""
+        """`wanted` holds the keywords of `read_out`. A hooked head takes `states` as one pass."""
         head, checkpoint = self._runner.anatomy.head, self._runner.checkpoint
         if lens := self._lens(view):
             states = lens.translate(states)
+        if self._runner.head_is_hooked:
+            return self._read_by_layer(states, targets, checkpoint=checkpoint, **wanted)
         count = -(-len(states) // self.positions_at_once(view))
         parts = [
             read_out(head, some, their_targets, checkpoint=checkpoint, **wanted)
@@ -46,3 +48,17 @@ class Reader:
             )
         ]
         return Statistics(*map(torch.cat, zip(*parts, strict=True)))
+
+    def _read_by_layer(self, states: Tensor, targets: Tensor, **wanted: Any) -> Statistics:
+        head = self._runner.anatomy.head
+        *earlier, final = states.unbind(1)
+        last = head.own_logits(final)
+
+        def read(logits: Tensor) -> list[Tensor]:
+            both = torch.stack([logits, last], 1)  # the last layer is there for the KL
+            return [
+                part[:, :1] for part in read_out(GivenLogits(head.size), both, targets, **wanted)
+            ]
+
+        layers = [*(read(head.own_logits(state)) for state in earlier), read(last)]
+        return Statistics(*(torch.cat(parts, 1) for parts in zip(*layers, strict=True)))

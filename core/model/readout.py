@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from thinkin.core.model.anatomy import Head, NotFinite
-from thinkin.core.model.kernels import linear, tiling_for
+from thinkin.core.model.kernels import StripedProduct, linear, tiling_for
 
 _BITS = 1 / math.log(2)
 _SLOTS = 64
@@ -25,6 +25,21 @@ class Statistics(NamedTuple):
     ranks: Tensor
     kl: Tensor
     shares: Tensor
+
+
+class GivenLogits(NamedTuple):
+    """Stands in for the head where the states are logits already."""
+
+    size: int
+
+    def project(self, states: Tensor) -> Tensor:
+        return states
+
+    def tile(self, x: Tensor, start: int, stop: int) -> Tensor:
+        return x[:, start:stop].clone(memory_format=torch.contiguous_format)
+
+    def pick(self, x: Tensor, targets: Tensor) -> Tensor:
+        return x.gather(2, targets[:, None].expand(-1, x.shape[1], -1))
 
 
 class _TopTokens:
@@ -74,7 +89,7 @@ class _TopTokens:
 
 
 def read_out(
-    head: Head,
+    head: Head | GivenLogits,
     states: Tensor,
     targets: Tensor,
     *,
@@ -88,22 +103,24 @@ def read_out(
     `attribution` is [language][vocabulary]. Nothing in the loop waits for the device.
     """
     positions, layers = states.shape[:2]
-    rows, vocabulary = positions * layers, len(head.weight)
+    rows, vocabulary = positions * layers, head.size
     x = head.project(states).reshape(rows, -1)
     targets = targets.to(x.device)
     # A rank counts the logits above the target's, which must be known before the first tile.
-    bars = _target_logits(head, x, targets) if ranks_and_kl else x.new_zeros(rows, 0).float()
+    bars = x.new_zeros(rows, 0).float()
+    if ranks_and_kl:
+        bars = head.pick(x.unflatten(0, (positions, layers)), targets).flatten(0, 1)
     targets = targets.repeat_interleave(layers, 0)
 
-    stripes = max(tiling_for(x.device).logits // rows // head.product.WIDTH, 1)
-    width = min(stripes * head.product.WIDTH, vocabulary)
+    stripes = max(tiling_for(x.device).logits // rows // StripedProduct.WIDTH, 1)
+    width = min(stripes * StripedProduct.WIDTH, vocabulary)
     buffer = torch.empty(rows * width, device=x.device)
     top = _TopTokens(top_k, rows, x.device)
     columns = targets % width
     peaks, masses, moments, crosses, shares, picks, counts = [], [], [], [], [], [], []
     for start in range(0, vocabulary, width):
         checkpoint()
-        logits = head.finish(head.product(x, start, start + width))
+        logits = head.tile(x, start, start + width)
         scratch = buffer[: logits.numel()].view_as(logits)
 
         picks.append(logits.gather(1, columns.clamp(max=logits.shape[1] - 1)))
@@ -168,11 +185,3 @@ def read_out(
 
 def _to_bits(logits: Tensor, peaks: Tensor) -> Tensor:
     return logits.sub_(peaks).mul_(_BITS)
-
-
-def _target_logits(head: Head, x: Tensor, targets: Tensor) -> Tensor:
-    by_position = x.unflatten(0, (len(targets), -1)).float()
-    product = by_position @ head.weight[targets].float().mT
-    if head.bias is not None:
-        product += head.bias[targets][:, None]
-    return head.finish(product).flatten(0, 1)

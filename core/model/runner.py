@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,10 +16,12 @@ from thinkin.core.model.anatomy import (
     Anatomy,
     AttentionOutput,
     NotFinite,
+    UnsupportedModel,
     find_attention_outputs,
     first_input,
     stream_of,
 )
+from thinkin.core.model.hooks import with_hooks, without_hooks
 from thinkin.core.options import View
 from thinkin.core.results import Array
 from thinkin.data.errors import InputError
@@ -33,6 +35,13 @@ _WINDOWS = (
     "keep_window_size",
 )
 """Settings that limit how many tokens attention sees."""
+
+
+_CACHES = ("cache", "past_key_values", "cache_params", "state")
+"""What families call the memory that one pass hands to the next."""
+
+_WHOLE_TOKENS, _SLICE_TOKENS = 2048, 1024
+"""A longer row runs in slices, since a mask over all of it would take quadratic memory."""
 
 
 class _Collected(Exception):
@@ -71,9 +80,14 @@ class Runner:
         """Whether a cached start gives the same states as a whole run. Set by the proofs."""
         self.can_pack = False
         """Whether branches can share a row under a mask. Set by the proofs."""
+        self.can_step = False
+        """Whether the model's own cache lets a token run alone. Set by the proofs."""
+        self.hooked: set[nn.Module] = set()
+        """The modules that run a user's code."""
         self._input_device = probe_ids(network, 1).device
         keywords = inspect.signature(network.forward).parameters
         self._cache_keyword = "cache" if "cache" in keywords else "past_key_values"
+        self._last_logits = {"logits_to_keep": 1} if "logits_to_keep" in keywords else {}
 
         config = network.config.get_text_config()
         self.context_length = _smallest(config, "max_position_embeddings", "max_seq_len")
@@ -95,11 +109,18 @@ class Runner:
         depth = len(self.anatomy.blocks)
         return np.arange(2 * depth + 1) / 2 if view.sublayers else np.arange(depth + 1)
 
+    @property
+    def head_is_hooked(self) -> bool:
+        head = self.anatomy.head
+        parts = (*head.steps, head.output_layer) if self.hooked else ()
+        return any(module in self.hooked for part in parts for module in part.modules())
+
     @cached_property
-    def _attention_outputs(self) -> list[AttentionOutput]:
-        probe = probe_ids(self.network, 4)
-        run = partial(self.network, input_ids=probe, use_cache=False)
-        return find_attention_outputs(self.anatomy.blocks, run)
+    def attention_outputs(self) -> list[AttentionOutput]:
+        run = partial(self.network, input_ids=probe_ids(self.network, 4), use_cache=False)
+        return without_hooks(
+            self.network, partial(find_attention_outputs, self.anatomy.blocks, run)
+        )
 
     def run(
         self,
@@ -111,17 +132,63 @@ class Runner:
         **inputs: Tensor,
     ) -> Tensor:
         """The stream at `keep`, an index into the flattened tokens, as [kept][layer][width]."""
-        blocks, head = self.anatomy.blocks, self.anatomy.head
-        states = torch.empty(
-            tokens.numel() if keep is None else len(keep),
-            len(self.layers(view)),
-            self.anatomy.width,
-            dtype=head.state_dtype,
-            device=self.device,
+        length = tokens.shape[1] + (0 if cache is None else cache.get_seq_length())
+        divisible = self.can_resume and not inputs and length <= self.stable_length
+        if divisible and length > _WHOLE_TOKENS and tokens.shape[1] > _SLICE_TOKENS:
+            return self._run_in_slices(
+                tokens, view, DynamicCache() if cache is None else cache, keep
+            )
+        keywords = {name: tensor.to(self._input_device) for name, tensor in inputs.items()}
+        keywords |= {} if cache is None else {self._cache_keyword: cache}
+        return self._pass(tokens, view, keep, False, use_cache=cache is not None, **keywords)[0]
+
+    def _run_in_slices(self, tokens: Tensor, view: View, cache: Any, keep: Tensor | None) -> Tensor:
+        keep = torch.arange(tokens.numel()) if keep is None else keep
+        rows, columns = keep // tokens.shape[1], keep % tokens.shape[1]
+        states = self._empty_states(len(keep), view)
+        for number, some in enumerate(tokens.split(_SLICE_TOKENS, 1)):
+            inside = columns // _SLICE_TOKENS == number
+            places = rows[inside] * some.shape[1] + columns[inside] % _SLICE_TOKENS
+            states[inside.to(self.device)] = self.run(some, view, cache=cache, keep=places)
+        return states
+
+    def run_through(self, tokens: list[int], view: View, cache: Any) -> tuple[Tensor, Any]:
+        """One pass of `generate()`, to the model's output. Takes and returns its own cache."""
+        keywords = self._last_logits | (cache or {})
+        states, output = self._pass(
+            torch.tensor([tokens]), view, None, True, use_cache=self.can_step, **keywords
         )
+        last = self.anatomy.blocks[-1]
+        if any(last in {*module.modules()} for module in self.hooked - {last}):
+            self._check_output(states[:, -1], output.logits[0, -1])
+        kept = ({name: output[name]} for name in _CACHES if output.get(name) is not None)
+        return states, next(kept, None) if self.can_step else None
+
+    def _check_output(self, states: Tensor, logits: Tensor) -> None:
+        """A hook around the whole stack can change the output in a way that no layer shows."""
+        ours, theirs = self.anatomy.head.own_logits(states)[-1], logits.float().to(self.device)
+        if (ours.softmax(0) - theirs.softmax(0)).abs().max() > 1e-4 + 8 * torch.finfo(
+            states.dtype
+        ).eps:
+            raise InputError(
+                "A hook around the whole model changes its output, which the lens cannot follow at "
+                "the other layers. Put the hook on the final norm or the head."
+            )
+
+    def _empty_states(self, count: int, view: View) -> Tensor:
+        shape = count, len(self.layers(view)), self.anatomy.width
+        return torch.empty(shape, dtype=self.anatomy.head.state_dtype, device=self.device)
+
+    def _pass(
+        self, tokens: Tensor, view: View, keep: Tensor | None, to_the_end: bool, **keywords: Any
+    ) -> tuple[Tensor, Any]:
+        """The states and, if the pass goes on after the last block, the model's output."""
+        blocks = self.anatomy.blocks
+        states = self._empty_states(tokens.numel() if keep is None else len(keep), view)
         index = slice(None) if keep is None else keep.to(self.device)
         stride = 2 if view.sublayers else 1
         shift = self._shift_vector(view)
+        collected = set()
 
         def kept(stream: Tensor) -> Tensor:
             return stream.reshape(-1, stream.shape[-1]).to(self.device)[index]
@@ -131,7 +198,8 @@ class Runner:
             if view.shift and view.shift.layer == layer:
                 stream = stream + shift.to(stream)
             states[:, layer * stride] = kept(stream)
-            if layer == len(blocks):
+            collected.add(layer)
+            if layer == len(blocks) and not to_the_end:
                 raise _Collected
             return stream
 
@@ -141,31 +209,32 @@ class Runner:
                 return (stream, *args[1:]), kwargs
             return args, kwargs | {"hidden_states": stream}
 
-        def after_block(layer: int, _: nn.Module, __: Any, output: Any) -> Any:
+        def after_block(layer: int, *call: Any) -> Any:
+            output = call[-1]
             stream = collect(layer, stream_of(output))
             return stream if isinstance(output, Tensor) else (stream, *output[1:])
 
-        def after_attention(block: int, factor: float, _: nn.Module, __: Any, output: Any) -> None:
-            states[:, 2 * block + 1] = states[:, 2 * block] + factor * kept(stream_of(output))
+        def before_attention(row: int, _: nn.Module, args: Any, kwargs: Any) -> None:
+            states[:, row] = kept(first_input(args, kwargs))
 
-        parts = self._attention_outputs if view.sublayers else []
-        with ExitStack() as hooks, suppress(_Collected):
-            hooks.enter_context(blocks[0].register_forward_pre_hook(before_first, with_kwargs=True))
-            for layer, block in enumerate(blocks, start=1):
-                hooks.enter_context(block.register_forward_hook(partial(after_block, layer)))
-            for number, (part, factor) in enumerate(parts):
-                hook = partial(after_attention, number, factor)
-                hooks.enter_context(part.register_forward_hook(hook))
-            self.network(
-                input_ids=tokens.to(self._input_device),
-                use_cache=cache is not None,
-                **({} if cache is None else {self._cache_keyword: cache}),
-                **{name: tensor.to(self._input_device) for name, tensor in inputs.items()},
-            )
+        def after_attention(row: int, factor: float, *call: Any) -> None:
+            states[:, row] += factor * kept(stream_of(call[-1]))
+
+        before: list[tuple[nn.Module, Any]] = [(blocks[0], before_first)]
+        after = [(block, partial(after_block, n)) for n, block in enumerate(blocks, start=1)]
+        for number, (part, factor) in enumerate(self.attention_outputs if view.sublayers else ()):
+            before.append((blocks[number], partial(before_attention, 2 * number + 1)))
+            after.append((part, partial(after_attention, 2 * number + 1, factor)))
+        forward = partial(self.network, input_ids=tokens.to(self._input_device), **keywords)
+        output = None
+        with suppress(_Collected):
+            output = with_hooks(forward, before=before, after=after)
+        if len(collected) <= len(blocks):
+            raise UnsupportedModel("some of its blocks were skipped, or compiled without hooks")
         # Checked here too: under a mask a NaN spreads to earlier tokens, which a cache would keep.
         if not states[:, -1].isfinite().all():
             raise NotFinite
-        return states
+        return states, output
 
     def _shift_vector(self, view: View) -> Tensor:
         depth, width = len(self.anatomy.blocks), self.anatomy.width

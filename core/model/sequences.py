@@ -6,13 +6,9 @@ from thinkin.core.model.branches import Path
 from thinkin.core.model.tokenizer import Tokenizer
 from thinkin.core.results import Word
 from thinkin.data.errors import InputError
+from thinkin.data.spelling import normal_forms, spellings
 
 _NEUTRAL_BOUNDARIES = ("\n", "\n1", "\n§", "\n\x07")
-
-
-def spellings(word: Word) -> list[str]:
-    cased = (case for text in word for case in (text, text.lower(), text[:1].upper() + text[1:]))
-    return list(dict.fromkeys(space + text for text in cased for space in ("", " ")))
 
 
 def continuation(tokenizer: Tokenizer, prompt: str, prompt_ids: list[int], text: str) -> Path:
@@ -29,25 +25,30 @@ def continuation(tokenizer: Tokenizer, prompt: str, prompt_ids: list[int], text:
 
 
 def word_sequences(
-    tokenizer: Tokenizer, prompt: str, prompt_ids: list[int], word: Word
-) -> list[Path]:
-    """Disjoint events: no sequence is the start of another."""
-    found = {continuation(tokenizer, prompt, prompt_ids, text) for text in spellings(word)}
-    found = {ids for ids in found if ids and not set(tokenizer.unknown) & set(ids)}
+    tokenizer: Tokenizer, prompt: str, prompt_ids: list[int], word: Word, language: str | None
+) -> dict[Path, str]:
+    """Disjoint events, each with its spelling: no sequence is the start of another."""
+    found: dict[Path, str] = {}
+    for text in spellings(word, language):
+        ids = continuation(tokenizer, prompt, prompt_ids, text)
+        if ids and set(tokenizer.unknown).isdisjoint(ids):
+            found.setdefault(ids, text)
     if not found:
         raise InputError(f"This model's tokenizer cannot spell {word[0]!r}. Track another word.")
-    return sorted(ids for ids in found if not any(ids[:n] in found for n in range(len(ids))))
+    disjoint = (ids for ids in found if not any(ids[:n] in found for n in range(len(ids))))
+    return {ids: found[ids] for ids in sorted(disjoint)}
 
 
-def first_token_sequences(tokenizer: Tokenizer, word: Word) -> list[Path]:
-    """Wendler et al.'s measure: every token that the word starts with. There may be none."""
+def first_token_sequences(tokenizer: Tokenizer, word: Word, size: int) -> dict[Path, str]:
+    """Wendler et al.'s measure: each of the first `size` tokens that starts the word, if any."""
     starts = {
         (space + text[:length]).encode()
-        for text in word
+        for text in normal_forms(word)
         for length in range(1, len(text) + 1)
         for space in ("", " ")
     }
-    for text in word:
+    for text in normal_forms(word):
         if not (text[0].isascii() or unicodedata.name(text[0], "").startswith("LATIN")):
             starts.add(text.encode()[:1])
-    return sorted((token,) for start in starts for token in tokenizer.ids_by_bytes.get(start, ()))
+    tokens = sorted(token for start in starts for token in tokenizer.ids_by_bytes.get(start, ()))
+    return {(token,): tokenizer.text(token) for token in tokens if token < size}

@@ -1,6 +1,7 @@
 """Measures the direction between two languages, and tests whether it moves the answer."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
@@ -44,11 +45,10 @@ def measure_direction(model: "Model", parallel: Parallel, report: Report) -> Dir
     for language in parallel.source, parallel.target:
         questions = parallel.questions(parallel.measured, language)
         trees = [grow_tree(model.pose(prompt, {}).token_ids, []) for prompt, _ in questions]
-        with model.working():
-            total = sum(
-                branch_states(model.runner, some, View()).cpu().double().sum(0)
-                for some in _batches(trees, f"Measuring {language}", report)
-            )
+        total = sum(
+            model.work(partial(branch_states, model.runner, some, View())).cpu().double().sum(0)
+            for some in _batches(trees, f"Measuring {language}", report)
+        )
         means.append(torch.as_tensor(total) / len(trees))
     vectors = (means[1] - means[0]).float()
     if not vectors.isfinite().all():
@@ -84,8 +84,7 @@ def try_shift(
     def count(stage: str, added: Shift | None) -> Answers:
         counts = Answers()
         for some in _batches(questions, stage, report):
-            with model.working():
-                answers = answer(model.runner, reader, some, View(shift=added))
+            answers = model.work(partial(answer, model.runner, reader, some, View(shift=added)))
             for words, _ in answers:
                 counts.source += words[source].predicted
                 counts.target += words[target].predicted

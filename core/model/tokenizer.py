@@ -1,8 +1,10 @@
 """Turns text into the model's own token ids, and ids into text."""
 
 import re
+import tempfile
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from importlib import import_module
 from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,10 @@ from thinkin.core.limits import MAX_PROMPT_CHARACTERS, check_text
 from thinkin.data.errors import InputError
 
 _BYTE_PIECE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+_OWN_FILE = re.compile(
+    r"(token|vocab|merges|added_|special_|chat_template).*|config\.json|.*\.(model|tiktoken|py)"
+)
+_PLAIN_TEXT = 'The music, 12.\nFrançais: "été" - 日本語: "音楽"'
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 # Byte-level vocabularies write printable bytes as themselves and move the rest up to U+0100.
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -28,6 +34,7 @@ class Tokenizer:
 
     def __init__(self, folder: Path, *, trust_remote_code: bool = False) -> None:
         self._folder, self._trust = folder, trust_remote_code
+        self._files: dict[str, bytes] = {}
         self._bytes: dict[int, bytes | None] = {}
         self._texts: dict[int, str] = {}
         self._byte_level = False
@@ -50,12 +57,24 @@ class Tokenizer:
         self.unknown = self._special("unk_token")
         if not self.leading and self._settings.get("add_bos_token"):
             self.leading: list[int] = list(self._special("bos_token"))
+        # transformers' tokenizer is slow to build, so only its files are read now.
+        self._has_template = bool(self._settings.get("chat_template")) or any(
+            folder.glob("chat_template.*")
+        )
+        if self._has_template and "_auto" not in vars(self):
+            own = (path for path in folder.iterdir() if _OWN_FILE.fullmatch(path.name))
+            self._files = {path.name: path.read_bytes() for path in own if path.is_file()}
 
     @cached_property
     def _auto(self) -> Any:
         from transformers import AutoTokenizer
 
-        return AutoTokenizer.from_pretrained(self._folder, trust_remote_code=self._trust)
+        if not self._files:
+            return AutoTokenizer.from_pretrained(self._folder, trust_remote_code=self._trust)
+        with tempfile.TemporaryDirectory() as copy:
+            for name, content in self._files.items():
+                Path(copy, name).write_bytes(content)
+            return AutoTokenizer.from_pretrained(copy, trust_remote_code=self._trust)
 
     def _use_backend(self, backend: Any) -> None:
         backend.no_truncation()
@@ -92,11 +111,21 @@ class Tokenizer:
         }
         patterns = sorted(map(re.escape, literal), key=len, reverse=True) or ["(?!)"]
         splitter = re.compile(f"({'|'.join(patterns)})")
-        self.encode = lambda text: [
-            token
-            for part in splitter.split(text)
-            for token in ([literal[part]] if part in literal else model.encode(part))
-        ]
+        later = model
+        if self._settings.get("legacy") is False:  # no space is put in after a special token
+            unspaced = import_module("sentencepiece.sentencepiece_model_pb2").ModelProto()
+            unspaced.ParseFromString(path.read_bytes())
+            unspaced.normalizer_spec.add_dummy_prefix = False
+            later = SentencePieceProcessor(model_proto=unspaced.SerializeToString())
+
+        def encode(text: str) -> list[int]:
+            first, *rest = splitter.split(text)
+            ids: list[int] = model.encode(first)
+            for special, part in zip(rest[::2], rest[1::2], strict=True):
+                ids += [literal[special], *later.encode(part)]
+            return ids
+
+        self.encode = encode
 
     def _special(self, name: str) -> tuple[int, ...]:
         token = self._settings.get(name)
@@ -105,19 +134,24 @@ class Tokenizer:
 
     def encode_prompt(self, prompt: str) -> list[int]:
         check_text(prompt, "prompt", MAX_PROMPT_CHARACTERS)
-        ids = self.leading + self.encode(prompt)
+        ids = self.encode(prompt)
+        if ids[: len(self.leading)] != self.leading:  # a pasted template has them already
+            ids = self.leading + ids
         if not ids:
             raise InputError("The prompt is empty. Type some text.")
         return ids
 
-    def chat_prompt(self, message: str) -> str:
-        """The message as a user's turn in the model's chat template."""
-        if not self._auto.chat_template:
+    def chat_prompt(self, message: str) -> tuple[str, list[int]]:
+        """The message as a user's turn in the model's chat template, and the template's ids."""
+        if not ((self._has_template or "_auto" in vars(self)) and self._auto.chat_template):
             raise InputError("This model has no chat template. Turn the chat template off.")
         text: str = self._auto.apply_chat_template(
             [{"role": "user", "content": message}], tokenize=False, add_generation_prompt=True
         )
-        return text.removeprefix(self.decode(self.leading))
+        encode = partial(self._auto.encode, add_special_tokens=False)
+        if encode(_PLAIN_TEXT) != self.encode(_PLAIN_TEXT):  # it was rebuilt as another tokenizer
+            encode = partial(self.encode)
+        return text.removeprefix(self.decode(self.leading)), encode(text)
 
     def token_bytes(self, token: int) -> bytes | None:
         """None for a row of the head that the tokenizer has no token for."""

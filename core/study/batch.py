@@ -1,10 +1,10 @@
 """Runs the same studies on several models, in one process or shared among many."""
 
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import TYPE_CHECKING
+from traceback import format_exception
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -12,7 +12,7 @@ from thinkin.core.errors import describe, safe_message
 from thinkin.core.options import LensQuery
 from thinkin.core.packing import pack, unpack
 from thinkin.core.progress import Progress, Report, ignore
-from thinkin.core.results import Grid, StudyRun
+from thinkin.core.results import Grid, Run, StudyRun
 from thinkin.core.spec import ModelSpec
 from thinkin.core.study.curves import combine
 from thinkin.core.study.plan import StudyPlan
@@ -41,13 +41,17 @@ class Failure(msgspec.Struct, frozen=True):
     exit_status: int = 1
     traceback: str = ""
 
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        status = error.exit_status if isinstance(error, ThinkinError) else 1
+        return cls(describe(error), status, safe_message("".join(format_exception(error))))
+
 
 class Outcome(msgspec.Struct):
-    """One model's results, a run for each plan and a grid for each query, or else its failure."""
+    """One model's results, or else its failure."""
 
     spec: ModelSpec
-    studies: list[StudyRun] = []
-    grids: list[Grid] = []
+    runs: list[Any] = []
     failure: Failure | None = None
 
 
@@ -60,19 +64,38 @@ class _Share(msgspec.Struct):
     failure: Failure | None = None
 
 
+Load = Callable[[ModelSpec], "Model"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work that one process does on each model in turn, and that no cache keeps."""
+
+    on_model: Callable[["Model", Report], Sequence[Run]]
+
+    def run(
+        self, specs: Sequence[ModelSpec], load: Load, team: Team, report: Report = ignore
+    ) -> Iterator[Outcome]:
+        for spec in specs if team.rank == 0 else ():
+            try:
+                outcome = Outcome(spec, list(self.on_model(load(spec), report)))
+            except Exception as error:
+                outcome = Outcome(spec, failure=Failure.of(error))
+            yield outcome
+
+
 class Batch:
-    """Checks its plans when it is made, before any model is loaded."""
+    """Gives each model a run for each plan, and then a grid for each query.
+
+    It checks its plans when it is made, before any model is loaded.
+    """
 
     def __init__(self, plans: Sequence[StudyPlan], queries: Sequence[LensQuery] = ()) -> None:
         self._work = [(plan, plan.items()) for plan in plans]
         self._queries = queries
 
     def run(
-        self,
-        specs: Sequence[ModelSpec],
-        load: Callable[[ModelSpec], "Model"],
-        team: Team,
-        report: Report = ignore,
+        self, specs: Sequence[ModelSpec], load: Load, team: Team, report: Report = ignore
     ) -> Iterator[Outcome]:
         """Rank 0 gets an outcome for each model, in order. A failed model stops no other.
 
@@ -88,9 +111,7 @@ class Batch:
             try:
                 share = self._share(load(spec), place, sharers, report)
             except Exception as error:  # reported by rank 0, which is waiting for this rank
-                status = error.exit_status if isinstance(error, ThinkinError) else 1
-                trace = safe_message(traceback.format_exc())
-                share = _Share(failure=Failure(describe(error), status, trace))
+                share = _Share(failure=Failure.of(error))
             if gathered := team.gather(pack(share)):
                 for index, spec in enumerate(models):
                     theirs = gathered[index :: len(models)]
@@ -128,4 +149,4 @@ def _join(spec: ModelSpec, shares: Sequence[_Share]) -> Outcome:
         return Outcome(spec, failure=Failure(message))
     by_plan = zip(*(share.parts for share in shares), strict=True)
     studies = [combine([part for parts in by_rank for part in parts]) for by_rank in by_plan]
-    return Outcome(spec, studies, shares[0].grids)
+    return Outcome(spec, [*studies, *shares[0].grids])

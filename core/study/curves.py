@@ -1,11 +1,23 @@
 """Turns a study's items into means, intervals and differences. Needs no model."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from thinkin.core.results import Array, Curve, StudyItem, StudyRun, WordScore
+from thinkin.core.direction import ShiftTrial
+from thinkin.core.results import (
+    Array,
+    Curve,
+    Run,
+    Scores,
+    StudyItem,
+    StudyRun,
+    WordScore,
+    find_overlaps,
+    origin_fields,
+)
 from thinkin.core.study.plan import BANDS, check_choice
 from thinkin.core.summary import Summary, summarise
 from thinkin.data.errors import InputError
@@ -47,6 +59,7 @@ def combine(parts: Sequence[StudyRun]) -> StudyRun:
             parts[0],
             items=sorted((item for part in parts for item in part.items), key=lambda i: i.row),
             dropped=sum(part.dropped for part in parts),
+            cached=sum(part.cached or 0 for part in parts),
             vocabulary=dict(sorted({k: v for p in parts for k, v in p.vocabulary.items()}.items())),
             notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         )
@@ -121,5 +134,71 @@ def paired_difference(
 
 
 def summary_of(run: StudyRun) -> Summary:
-    means = {language: curve.mean for language, curve in run.curves.items()}
-    return summarise(run.layers, means, run.target)
+    means, controls = (
+        {k: c.mean for k, c in curves.items()} for curves in (run.curves, run.control)
+    )
+    items = counted_items(run)
+    if not (items and means):
+        return summarise(run.layers, means, run.target, certain=False)
+    values = {code: np.exp([item.words[code].logprob for item in items]) for code in means}
+    certain = run.target in means and _leads(run, items, values)
+    summary = summarise(run.layers, means, run.target, controls=controls, certain=certain)
+    unshared = np.array([not item.is_shared for item in items])
+    for code, own in values.items():
+        row = int(means[code].argmax())
+        carrier = int(own[:, row].argmax())
+        word = items[carrier].words[code]
+        summary.languages[code] = replace(
+            summary.languages[code],
+            peak_spelling=word.spelling_at(row) or word.text,
+            peak_item_share=float(own[carrier, row] / (own[:, row].sum() or 1)),
+            unshared_peak=float(own[unshared].mean(0).max()) if len({*unshared}) > 1 else None,
+        )
+    return summary
+
+
+def _leads(run: StudyRun, items: Sequence[StudyItem], values: Mapping[str, Array]) -> Array:
+    """[layer]: whether the target's lead over each language, and its control, excludes zero."""
+    own = values[run.target]
+    gaps = [own - other for code, other in values.items() if code != run.target]
+    pairs = zip(own, (item.control.get(run.target) for item in items), strict=True)
+    over_control = [value - np.exp(control.logprob) for value, control in pairs if control]
+    gaps += [np.array(over_control)] if len(over_control) > 1 else []
+    leads = np.full(len(run.layers), len(items) > 1)  # one item has no interval
+    for gap in gaps:
+        leads &= interval(gap, run.band, run.seed or 0).low > 0
+    return leads
+
+
+def as_drawable(runs: Sequence[Run]) -> list[Any]:
+    """Grids and studies as they are, and scores as a study of their prompts."""
+    if runs and isinstance(runs[0], ShiftTrial):
+        raise InputError(
+            "The result holds a shift's counts, and has no heatmap or curve to show. "
+            "For those, give `thinkin shift` a prompt."
+        )
+    return [_as_study(run) if isinstance(run, Scores) else run for run in runs]
+
+
+def _as_study(scores: Scores) -> StudyRun:
+    """Its target is the language that is likeliest at the last layer."""
+    final = {label: np.exp(rows[:, -1]).sum() for label, rows in scores.logprob.items()}
+    target = max(final, key=final.__getitem__, default="")
+    rows = zip(scores.prompts, scores.token_ids, scores.words, scores.entropy, strict=True)
+    items = [
+        StudyItem(
+            row=row,
+            prompt=prompt,
+            token_ids=token_ids,
+            words=words,
+            entropy=entropy,
+            correct=target in words and words[target].predicted,
+            overlaps=find_overlaps(words),
+        )
+        for row, (prompt, token_ids, words, entropy) in enumerate(rows, start=1)
+    ]
+    notes = [] if scores.lens == "logit" else [f"The lens is {scores.lens}."]
+    notes += [f"Shift: {scores.shift.description or 'a vector'}."] if scores.shift else []
+    settings: dict[str, Any] = {"task": "prompts", "source": None, "target": target}
+    settings |= {"scoring": scores.scoring, "notes": notes}
+    return restyle(StudyRun(**origin_fields(scores), **settings, items=items, curves={}))

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from thinkin.core.options import LensQuery, split_synonyms
-from thinkin.core.results import Grid, StudyRun
+from thinkin.core.options import LensQuery, as_words
+from thinkin.core.results import Grid, Run, StudyRun
 from thinkin.core.study.batch import Batch, Outcome
 from thinkin.core.study.plan import StudyPlan
-from thinkin.data.prompts import PromptEntry, culture_prompts, paper_prompts
+from thinkin.data.culture import culture_questions
+from thinkin.data.prompts import paper_prompts
 
 _LANGUAGES = ("en", "fr", "zh", "ja")
 """In the paper's order: from the farthest from Japanese to Japanese itself."""
@@ -25,8 +26,26 @@ class Experiment(msgspec.Struct):
     studies: list[StudyRun] = []
     """For each task, one a model."""
 
+    @property
+    def runs(self) -> Sequence[Run]:
+        return self.grids or self.studies
 
-_EXPERIMENTS = (
+    @property
+    def has_questions(self) -> bool:
+        return self.id == "figure-4"
+
+    @property
+    def answer(self) -> str:
+        """For grids, what the labels of the right answer start with."""
+        return "local" if self.has_questions else "ja"
+
+    @property
+    def own_grids(self) -> list[Grid]:
+        """Those of the first prompt, which is the paper's own."""
+        return [grid for grid in self.grids if grid.prompt == self.grids[0].prompt]
+
+
+EXPERIMENTS = (
     Experiment(
         "figure-1",
         "Figure 1: translating “musique” into Japanese",
@@ -81,9 +100,12 @@ class Paper:
             "figure-3": [between("en", target) for target in present],
             "section-4.2": [between(source, "ja") for source in present],
         }
+        first = paper_prompts()[0]
         self._queries = {
-            "figure-1": [_query(paper_prompts()[0])],
-            "figure-4": [_query(entry) for entry in culture_prompts()],
+            "figure-1": [LensQuery(first.text, as_words(first.words))],
+            "figure-4": [
+                LensQuery(q.prompt, as_words(q.by_language())) for q in culture_questions()
+            ],
         }
         distinct = {plan.name: plan for plans in self._plans.values() for plan in plans}
         self._plan_names = list(distinct)
@@ -96,20 +118,16 @@ class Paper:
             replace(
                 experiment,
                 grids=[
-                    outcome.grids[self._all_queries.index(query)]
+                    outcome.runs[len(self._plan_names) + self._all_queries.index(query)]
                     for query in self._queries.get(experiment.id, ())
                     for outcome in outcomes
                 ],
                 studies=[
-                    outcome.studies[self._plan_names.index(plan.name)]
+                    outcome.runs[self._plan_names.index(plan.name)]
                     for plan in self._plans.get(experiment.id, ())
                     for outcome in outcomes
                 ],
             )
-            for experiment in _EXPERIMENTS
+            for experiment in EXPERIMENTS
         )
         return [experiment for experiment in filled if experiment.grids or experiment.studies]
-
-
-def _query(entry: PromptEntry) -> LensQuery:
-    return LensQuery(entry.text, split_synonyms(entry.words))

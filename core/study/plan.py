@@ -2,15 +2,19 @@
 
 import random
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from thinkin.core.options import SCORINGS, as_word
 from thinkin.core.results import StudyRun, Word
 from thinkin.data.errors import InputError
-from thinkin.data.languages import language_code
-from thinkin.data.tasks import TaskItem, build_items
-from thinkin.data.wordlist import WordList, builtin_words, contains_word
+from thinkin.data.languages import list_code, list_codes
+from thinkin.data.tasks import DEFAULT_SHOTS, TaskItem, build_items
+from thinkin.data.usage import shared_words
+from thinkin.data.wordlist import BUILT_IN, WordList, builtin_words, contains_word, word_list
 
 BANDS = ("gaussian", "bootstrap")
 DEFAULT_TRACK = ("en", "ja")
@@ -23,14 +27,14 @@ def check_choice(what: str, value: str, allowed: Sequence[str]) -> None:
         raise InputError(f"The {what} must be one of {', '.join(allowed)}, not {value!r}.")
 
 
-def list_code(name: str) -> str:
-    """A language as it was typed, such as `JA` or `Japanese`, as word lists key it."""
-    return language_code(name) or name.strip().lower()
-
-
-def default_track(words: WordList | None) -> tuple[str, ...]:
-    """Those of English and Japanese that the list has."""
-    return tuple(code for code in DEFAULT_TRACK if words is None or code in words.languages)
+@cache
+def _shared_rows(tracked: tuple[str, ...], synonyms: bool) -> frozenset[int]:
+    """Those of the built-in list."""
+    return frozenset(
+        concept.row
+        for concept in builtin_words().concepts
+        if shared_words({code: concept.words[code][: None if synonyms else 1] for code in tracked})
+    )
 
 
 class StudyPlan(msgspec.Struct, frozen=True):
@@ -38,10 +42,10 @@ class StudyPlan(msgspec.Struct, frozen=True):
     target: str
     source: str | None = None
     """Used by translation only."""
-    track: tuple[str, ...] = DEFAULT_TRACK
-    """The target is always tracked as well."""
-    words: WordList | None = None
-    """None is the built-in list."""
+    track: tuple[str, ...] | None = None
+    """None is English, Japanese and the source. The target is always tracked as well."""
+    words: WordList | str | None = None
+    """A list or its file. None is the built-in list."""
     limit: int | None = None
     shots: int | None = None
     seed: int = 0
@@ -50,10 +54,49 @@ class StudyPlan(msgspec.Struct, frozen=True):
     band: str = "gaussian"
     only_correct: bool = False
     control: bool = True
+    keep_shared: bool = False
+    """Whether to keep the built-in list's rows in which two tracked languages share a word."""
+    cache: bool = True
+    """Whether finished chunks are reused."""
+
+    def __post_init__(self) -> None:
+        track = list_codes(self.track) if isinstance(self.track, str) else self.track
+        force_setattr(self, "track", None if track is None else tuple(map(list_code, track)))
+        force_setattr(self, "target", list_code(self.target))
+        force_setattr(self, "source", list_code(self.source) if self.source else None)
+        force_setattr(self, "words", None if self.words is None else word_list(self.words))
 
     @property
     def word_list(self) -> WordList:
-        return self.words or builtin_words()
+        return word_list(self.words)
+
+    @property
+    def tracked(self) -> tuple[str, ...]:
+        """Every language that gets a curve."""
+        listed, track = self.word_list.languages, self.track
+        if track is None:
+            track = tuple(
+                code for code in (*DEFAULT_TRACK, self.shown_source) if code and code in listed
+            )
+        # First-token scoring decides what to drop by the English word.
+        english = ("en",) if self.scoring == "first-token" and "en" in listed else ()
+        return tuple(dict.fromkeys((*track, *english, self.target)))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """As a run records them."""
+        return {
+            "task": self.task,
+            "source": self.shown_source,
+            "target": self.target,
+            "word_list": self.word_list.name,
+            "shots": DEFAULT_SHOTS[self.task] if self.shots is None else self.shots,
+            "seed": self.seed,
+            "synonyms": self.synonyms,
+            "scoring": self.scoring,
+            "band": self.band,
+            "only_correct": self.only_correct,
+        }
 
     @property
     def shown_source(self) -> str | None:
@@ -70,19 +113,21 @@ class StudyPlan(msgspec.Struct, frozen=True):
         """The prompts and their words. Raises InputError for anything wrong with the plan."""
         check_choice("scoring", self.scoring, SCORINGS)
         check_choice("band", self.band, BANDS)
-        # First-token scoring decides what to drop by the English word.
-        english = self.scoring == "first-token" and "en" in self.word_list.languages
+        selects = self._selects and (self.limit is None or self.limit > 0)
         items = build_items(
             self.word_list,
             task=self.task,
             source=self.source,
             target=self.target,
-            track=(*self.track, "en") if english else self.track,
+            track=self.tracked,
             shots=self.shots,
             seed=self.seed,
-            limit=self.limit,
+            limit=None if selects else self.limit,
             synonyms=self.synonyms,
         )
+        if selects:
+            shared = _shared_rows(self.tracked, self.synonyms)
+            items = [item for item in items if item.row not in shared][: self.limit]
         if not items:
             raise InputError(f"The word list {self.word_list.name} has no rows. Add some.")
         for item in items:
@@ -92,6 +137,35 @@ class StudyPlan(msgspec.Struct, frozen=True):
             except InputError as error:
                 raise self.at_row(item, error) from error
         return items
+
+    @property
+    def _selects(self) -> bool:
+        """A user's own list is scored whole."""
+        return self.word_list.name == BUILT_IN and not self.keep_shared
+
+    @property
+    def left_out(self) -> int:
+        """How many rows `items` passes over."""
+        shared = _shared_rows(self.tracked, self.synonyms) if self._selects else frozenset()
+        kept = [c.row for c in self.word_list.concepts if c.row not in shared] if shared else []
+        if self.limit is None or self.limit > len(kept):
+            return len(shared)
+        return sum(row < kept[self.limit - 1] for row in shared)
+
+    def is_plan_of(self, run: StudyRun) -> bool:
+        """Whether the run is this study, on any model."""
+        asked = {
+            i.row: (i.prompt, {k: as_word(w) for k, w in i.words.items()}) for i in self.items()
+        }
+        return (
+            all(getattr(run, name) == value for name, value in self.settings.items())
+            and len(run.items) + run.dropped == len(asked)
+            and all(
+                asked.get(item.row)
+                == (item.prompt, {k: (w.text, *w.synonyms) for k, w in item.words.items()})
+                for item in run.items
+            )
+        )
 
     def at_row(self, item: TaskItem, error: InputError) -> InputError:
         return InputError(f"{self.word_list.name}, row {item.row}: {error}")

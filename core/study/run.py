@@ -12,14 +12,15 @@ from thinkin.core.study import store
 from thinkin.core.study.curves import combine
 from thinkin.core.study.plan import StudyPlan, StudyStep
 from thinkin.data.errors import InputError
-from thinkin.data.tasks import DEFAULT_SHOTS, TaskItem
+from thinkin.data.tasks import TaskItem
+from thinkin.data.usage import shared_words
 
 if TYPE_CHECKING:
     from thinkin.core.model.model import Model
     from thinkin.core.model.scoring import Question
 
-_CONTROL = "control "
-"""Starts the label under which a control word is scored beside the item's own."""
+_CONTROL = " control"
+"""Ends the label under which a control word is scored beside the item's own."""
 
 
 def run_study(model: "Model", plan: StudyPlan, report: Report = ignore) -> StudyRun:
@@ -31,11 +32,13 @@ def run_study(model: "Model", plan: StudyPlan, report: Report = ignore) -> Study
     return combine(parts)
 
 
-def stream_study(model: "Model", plan: StudyPlan) -> Iterator[StudyStep]:
+def stream_study(model: "Model", plan: StudyPlan, skip: int = 0) -> Iterator[StudyStep]:
+    """`skip` is the `done` of the last step that the caller has already."""
     items, done = plan.items(), 0
     for chunk in chunks_of(model, items):
         done += len(chunk)
-        yield StudyStep(finish_chunk(model, plan, chunk), done, len(items))
+        if done > skip:
+            yield StudyStep(finish_chunk(model, plan, chunk), done, len(items))
 
 
 def chunks_of(model: "Model", items: Sequence[TaskItem]) -> list[Sequence[TaskItem]]:
@@ -55,25 +58,20 @@ def finish_chunk(model: "Model", plan: StudyPlan, items: Sequence[TaskItem]) -> 
     """One part of the study, from the cache or else from the model."""
     controls = [plan.control_words(item) for item in items]
     origin, notes = model.origin, list(plan.word_list.notes)
+    fingerprint = model.fingerprint  # without one, other weights could not be told from these
     key = store.key_of(
-        (model.fingerprint, *arithmetic_of(model)), (plan.scoring, plan.target, items, controls)
+        (fingerprint, *arithmetic_of(model)), (plan.scoring, plan.target, items, controls)
     )
-    if (chunk := store.recall(key)) is None:
+    chunk = store.recall(key) if fingerprint and plan.cache else None
+    cached = len(items) if chunk else 0
+    if chunk is None:
         chunk = _score(model, plan, items, controls)
-        # With no fingerprint, other weights could not be told from these.
-        if model.fingerprint and (problem := store.keep(key, chunk)):
+        if fingerprint and (problem := store.keep(key, chunk)):
             notes.insert(0, problem)
     return StudyRun(
-        **origin_fields(origin, seed=plan.seed, vocabulary=chunk.vocabulary),
-        task=plan.task,
-        source=plan.shown_source,
-        target=plan.target,
-        word_list=plan.word_list.name,
-        shots=DEFAULT_SHOTS[plan.task] if plan.shots is None else plan.shots,
-        synonyms=plan.synonyms,
-        scoring=plan.scoring,
-        band=plan.band,
-        only_correct=plan.only_correct,
+        **origin_fields(origin, vocabulary=chunk.vocabulary) | plan.settings,
+        left_out=plan.left_out,
+        cached=cached,
         items=chunk.items,
         dropped=chunk.dropped,
         curves={},
@@ -82,7 +80,7 @@ def finish_chunk(model: "Model", plan: StudyPlan, items: Sequence[TaskItem]) -> 
 
 
 def _pose(model: "Model", plan: StudyPlan, item: TaskItem, control: dict[str, Word]) -> "Question":
-    words = item.words | {_CONTROL + code: word for code, word in control.items()}
+    words = item.words | {code + _CONTROL: word for code, word in control.items()}
     try:
         return model.pose(item.prompt, words, plan.scoring)
     except InputError as error:
@@ -106,10 +104,9 @@ def _score(
         return store.Chunk([], len(items), {})
     scores = model.answer([question for _, question in kept], View())
     results = []
-    ids: set[int] = set()
     for (item, question), scored, entropy in zip(kept, scores.words, scores.entropy, strict=True):
         words = {code: scored.pop(code) for code in item.words}
-        control = {label.removeprefix(_CONTROL): word for label, word in scored.items()}
+        control = {label.removesuffix(_CONTROL): word for label, word in scored.items()}
         result = StudyItem(
             row=item.row,
             prompt=item.prompt,
@@ -119,8 +116,7 @@ def _score(
             entropy=entropy.astype(np.float64),  # as it comes back from the cache
             correct=words[plan.target].predicted,
             overlaps=find_overlaps(words),
+            shared=shared_words(item.words),
         )
         results.append(result)
-        ids.update(question.token_ids, *(s for word in question.sequences.values() for s in word))
-    vocabulary = {token: model.tokenizer.text(token) for token in sorted(ids)}
-    return store.Chunk(results, len(items) - len(kept), vocabulary)
+    return store.Chunk(results, len(items) - len(kept), scores.vocabulary)

@@ -48,7 +48,7 @@ def keep(key: str, chunk: Chunk) -> str | None:
     except ThinkinError as error:
         cause = getattr(error.__cause__, "strerror", "")
         return (
-            f"Cannot write to {folder}: {cause}. The study is unaffected, but cannot be resumed. "
-            "Free some space, or point THINKIN_CACHE at another folder."
+            f"The cache cannot be written: {cause}. The study is unaffected, but cannot be "
+            "resumed. Free some space, or point THINKIN_CACHE at another folder."
         )
     return None

@@ -1,18 +1,23 @@
 """Reads a sweep file: models and their checkpoints × tasks × language pairs."""
 
 import re
-import tomllib
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from tomllib import TOMLDecodeError
 from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec.structs import asdict
 
+from thinkin.core.documents import open_result
+from thinkin.core.results import StudyRun
 from thinkin.core.spec import ModelSpec, resolve_specs
-from thinkin.core.study.plan import StudyPlan, check_choice, default_track, list_code
+from thinkin.core.study.plan import StudyPlan, check_choice
 from thinkin.data.errors import InputError
-from thinkin.data.files import decode, read_bytes
+from thinkin.data.files import read_toml
 from thinkin.data.tasks import TASKS
 from thinkin.data.wordlist import read_words
 
@@ -40,6 +45,7 @@ class _SweepFile(msgspec.Struct, forbid_unknown_fields=True):
     band: str = "gaussian"
     only_correct: bool = False
     control: bool = True
+    keep_shared: bool = False
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -48,18 +54,28 @@ class Checkpoint(msgspec.Struct, frozen=True):
     series: str | None
     """The file name of the model, where this is one of several revisions of it."""
 
+    @property
+    def result_name(self) -> str:
+        return f"{self.file_name}.json"
+
+    @property
+    def chart_name(self) -> str | None:
+        return self.series and f"{self.series}-checkpoints.svg"
+
 
 class Sweep(msgspec.Struct, frozen=True):
     checkpoints: list[Checkpoint]
     plans: list[StudyPlan]
+    words_file: Path | None
 
 
-def read_sweep(path: Path, **loading: Any) -> Sweep:
-    """`loading` holds the keywords of `resolve_specs`, and overrides the file's."""
-    text, _ = decode(read_bytes(path), path)
+def read_sweep(
+    path: Path, *, encoding: str | None = None, cache: bool = True, **loading: Any
+) -> Sweep:
+    """`encoding` is the word list's. `loading`, for `resolve_specs`, overrides the file."""
     try:
-        file = msgspec.convert(tomllib.loads(text), _SweepFile)
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        file = msgspec.convert(read_toml(path), _SweepFile)
+    except (TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
         raise InputError(
             f"{path} is not a valid sweep file: {error}. See `thinkin sweep --help` for an example."
         ) from error
@@ -68,7 +84,26 @@ def read_sweep(path: Path, **loading: Any) -> Sweep:
     ((name, count),) = Counter(point.file_name.casefold() for point in checkpoints).most_common(1)
     if count > 1:
         raise InputError(f"{path} lists {count} models that would be saved as {name}. Keep one.")
-    return Sweep(checkpoints, _plans(file, path))
+    words_file = None if file.words is None else path.parent / Path(file.words).expanduser()
+    words = words_file and read_words(words_file, encoding)
+    return Sweep(checkpoints, _plans(file, words=words, cache=cache), words_file)
+
+
+def saved_studies(
+    folder: Path, plan: StudyPlan, points: Sequence[Checkpoint]
+) -> tuple[dict[str, StudyRun], list[Path]]:
+    """A folder's runs of the plan by file name, in the sweep's order, and its other studies."""
+    runs, others = {}, []
+    listed = (point.result_name for point in points)
+    for name in dict.fromkeys((*listed, *sorted(path.name for path in folder.glob("*.json")))):
+        with suppress(InputError):  # it is absent, or no result
+            run, *more = open_result(folder / name)
+            if isinstance(run, StudyRun) and not more:
+                if plan.is_plan_of(run):
+                    runs[name] = run
+                else:
+                    others.append(folder / name)
+    return runs, others
 
 
 def file_name(*parts: str | None) -> str:
@@ -95,28 +130,13 @@ def _checkpoints(entry: _ModelEntry, path: Path, loading: dict[str, Any]) -> lis
     ]
 
 
-def _plans(file: _SweepFile, path: Path) -> list[StudyPlan]:
+def _plans(file: _SweepFile, **given: Any) -> list[StudyPlan]:
     """Repetition and cloze use only a pair's target, so pairs with one target share them."""
-    words = None if file.words is None else read_words(path.parent / Path(file.words).expanduser())
-    track = default_track(words) if file.track is None else tuple(map(list_code, file.track))
+    settings = {k: v for k, v in asdict(file).items() if k in StudyPlan.__struct_fields__} | given
     plans = {}
     for task in file.tasks:
         check_choice("task", task, TASKS)
         for source, target in file.pairs:
-            plan = StudyPlan(
-                task,
-                list_code(target),
-                list_code(source),
-                track,
-                words,
-                file.limit,
-                file.shots,
-                file.seed,
-                file.synonyms,
-                file.scoring,
-                file.band,
-                file.only_correct,
-                file.control,
-            )
+            plan = StudyPlan(task, target, source, **settings)
             plans[plan.name] = plan
     return list(plans.values())

@@ -36,6 +36,10 @@ def builds(monkeypatch):
     return made
 
 
+def columns_of(model, checkpoint=lambda: None):
+    return languages.LanguageMap(model.tokenizer, 320, checkpoint).columns
+
+
 def shares_of(tokens, **options):
     table = attribute(tokens, **options)
     np.testing.assert_allclose(table.sum(0), 1, atol=1e-6)
@@ -69,10 +73,31 @@ def test_real_frequencies_need_no_segmenter(monkeypatch):
 
 
 def test_what_is_no_text_goes_to_other(tiny, builds):
-    table = languages.vocabulary_attribution(tiny.tokenizer, 320, lambda: None)
-    ids = tiny.tokenizer.ids_by_bytes
-    no_text = [0, 1, 319, *ids[b"\xe9"], *ids["音".encode()[:2]], *ids[b"7"]]
-    assert (table[-1, no_text] == 1).all()
+    table, ids = columns_of(tiny), tiny.tokenizer.ids_by_bytes
+    emoji, quotes, hangul = (ids[text.encode()[:1]] for text in "🎵“개")
+    assert (table[4, [0, 1, 319, *ids[b"7"], *emoji]] == 1).all()
+    assert table[4, quotes + hangul].min() > 0.99
+    assert table[2:4, ids["音".encode()[:2]]].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("language", "word", "columns"),
+    [
+        ("日本語", "電話", ["ja", "zh"]),
+        ("中文", "蝴蝶", ["ja", "zh"]),
+        ("한국어", "전화", ["other"]),
+    ],
+)
+def test_a_word_spelt_in_bytes_counts_toward_its_script_at_every_byte(
+    smollm, builds, language, word, columns
+):
+    start = (
+        f'{language}: "{word}" - {language}: "' + f'{word}"\n{language}: "{word}" - {language}: "'
+    )
+    grid = smollm.lens(start + word, languages=True)
+    inside = slice(len(smollm.tokenizer.encode_prompt(start)) - 1, -1)
+    assert "⟨" in "".join(grid.tokens[inside])
+    assert sum(grid.languages[code][-1, inside] for code in columns).min() > 0.9
 
 
 def test_shares_match_the_whole_distribution(tiny_folder, builds):
@@ -80,9 +105,12 @@ def test_shares_match_the_whole_distribution(tiny_folder, builds):
     assert model.lens("the music").languages == {} and not builds
     for prompt in "the music", "the music is 音楽":  # the second reuses the first's cells
         grid = model.lens(prompt, languages=True)
-        expected = oracle.logprobs(model.runner.network, grid.token_ids).exp().numpy() @ builds[0].T
+        chances = oracle.logprobs(model.runner.network, grid.token_ids).exp().numpy()
+        expected = chances @ builds[0][:, :320].T
         assert tuple(grid.languages) == ("en", "fr", "ja", "zh", "other")
-        np.testing.assert_allclose(np.stack([*grid.languages.values()], 2), expected, atol=1e-4)
+        whole = [position for position, text in enumerate(grid.tokens) if "⟨" not in text]
+        found = np.stack([*grid.languages.values()], 2)
+        np.testing.assert_allclose(found[:, whole], expected[:, whole], atol=1e-4)
         np.testing.assert_allclose(sum(grid.languages.values()), 1, atol=1e-5)
     assert len(builds) == 1
 
@@ -97,14 +125,12 @@ def test_shares_match_the_whole_distribution(tiny_folder, builds):
     ],
 )
 def test_the_cache_is_used_and_rebuilt_when_damaged(tiny, builds, damage):
-    def get():
-        return languages.vocabulary_attribution(tiny.tokenizer, 320, lambda: None)
-
-    np.testing.assert_array_equal(get(), get())
+    first = columns_of(tiny)
+    np.testing.assert_array_equal(columns_of(tiny), first)
     assert len(builds) == 1
     (path,) = cache_folder().rglob("*.npy")
     path.write_bytes(damage(path.read_bytes()))
-    np.testing.assert_array_equal(get(), builds[0])
+    np.testing.assert_array_equal(columns_of(tiny), first)
     assert len(builds) == 2
 
 
@@ -121,5 +147,5 @@ def test_a_cancelled_build_leaves_nothing(tiny):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        languages.vocabulary_attribution(tiny.tokenizer, 320, cancel)
+        columns_of(tiny, cancel)
     assert not list(cache_folder().rglob("*.npy"))

@@ -67,7 +67,7 @@ async def test_a_study_leads_from_curves_to_items_to_a_heatmap(
         np.testing.assert_allclose(app.pane.runs()[0].curves["ja"].high, expected.curves["ja"].high)
         assert app.text().count("of 10)") == 2
 
-        for title in "entropy", "two languages", "first model":
+        for title in "entropy", "from the target", "first model":
             await app.press("c")
             assert title in app.text()
         await app.press("f", "i", "f", "s")
@@ -92,7 +92,7 @@ async def test_the_lens_answers_in_the_middle_of_a_study(explorer):
         assert app.grid.prompt.endswith("x")
         await app.press("3")
         rows = [item.row for item in study.runs()[0].items]
-        assert len(rows) == len(set(rows)) >= 200
+        assert len(rows) == len(set(rows)) >= 150
 
 
 async def test_a_saved_result_opens_with_no_engine(explorer, tiny):

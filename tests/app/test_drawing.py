@@ -62,7 +62,7 @@ def test_summary():
     en = np.array([0, 0, 0, 0, 0, 0.1, 0.6, 0.3, 0.1, 0.1, 0])
     ja = np.array([0, 0.2, 0, 0, 0, 0, 0, 0.1, 0.2, 0.1, 0.9])
     summary = summarise(layers, {"en": en, "ja": ja})
-    assert (summary.target, summary.takeover_layer) == ("ja", 8)
+    assert (summary.target, summary.takeover_layer) == ("ja", 10)  # a tie is no lead
     assert (summary.languages["en"].peak, summary.languages["en"].peak_layer) == (0.6, 6)
     assert summary.languages["en"].middle_share == pytest.approx(0.75)
     assert summarise(layers, {"en": en / 1e3, "ja": ja / 1e3}).takeover_layer is None

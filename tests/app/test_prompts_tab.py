@@ -86,9 +86,26 @@ async def test_of_two_files_with_one_name_only_the_selected_is_removed(explorer,
         assert app.now.prompt_files == (str(files[0]),)
 
 
-async def test_a_guessed_encoding_is_named(explorer, tmp_path):
+async def test_a_file_in_a_code_page_needs_its_encoding_once(explorer, tmp_path):
     old = tmp_path / "old.txt"
     old.write_text("日本の首都はどこですか。\n今日はとてもいい天気ですね。\n", encoding="cp932")
-    async with explorer(tab="prompts", prompt_files=(str(old),)) as app:
+    async with explorer(tab="prompts") as app:
+        await app.press("o")
+        await app.answer(old)
+        await app.see("is not UTF-8")
+        await app.answer(old, "cp932")
         await app.see("日本の首都")
-        await app.until(lambda: any("old.txt: Read as cp932" in n for n in app.notices()))
+        kept = app.now
+    async with explorer(workspace=kept) as app:
+        await app.see("日本の首都")
+
+
+async def test_saving_never_replaces_a_file_of_prompts(explorer, tmp_path):
+    (mine := tmp_path / "mine.jsonl").write_text('"my prompt"\n')
+    async with explorer(tab="prompts", prompt_files=(str(mine),)) as app:
+        await app.see("my prompt")
+        await app.press("s")
+        await app.answer(mine)
+        await app.answer(mine)
+        await app.see("would be destroyed")
+    assert mine.read_text() == '"my prompt"\n'

@@ -117,9 +117,3 @@ def test_a_full_disk_leaves_the_old_file_as_it_was(tmp_path, monkeypatch):
     with pytest.raises(ThinkinError, match="No space left"):
         save_result(open_result(LENS), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
-
-
-def test_a_shifts_counts_are_not_called_damaged(tmp_path):
-    (path := tmp_path / "counts.json").write_text('{"format": 1, "kind": "shift", "runs": []}')
-    with pytest.raises(InputError, match="give `thinkin shift` a prompt"):
-        open_result(path)

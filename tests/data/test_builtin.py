@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 
 from thinkin.data.culture import culture_questions
 from thinkin.data.wordlist import builtin_words
@@ -75,8 +75,8 @@ def test_no_sentence_contains_its_answer_or_a_synonym() -> None:
 def test_the_papers_culture_question_comes_first() -> None:
     first = culture_questions()[0]
     assert first.prompt.endswith('\n日本の学校新学期が始まる月は：＿月、答え："')
-    assert (first.local[0], first.rival[0]) == ("四", "九")
-    assert "September" in first.rival
+    assert (*first.local["ja"], *first.rival["ja"]) == ("四", "九")
+    assert "September" in first.rival["en"]
 
 
 def test_culture_questions_are_one_shot_with_disjoint_answers() -> None:
@@ -85,7 +85,7 @@ def test_culture_questions_are_one_shot_with_disjoint_answers() -> None:
     for question in questions:
         solved, asked = question.prompt.split("\n")
         assert (solved.count('"'), asked.count('"')) == (2, 1)
-        assert not any(word in question.prompt for word in question.local + question.rival)
-        for local, rival in product(question.local, question.rival):
-            assert not plain(local).startswith(plain(rival))
-            assert not plain(rival).startswith(plain(local))
+        answers = [sum(answer.values(), ()) for answer in question.answers.values()]
+        assert not any(word in question.prompt for answer in answers for word in answer)
+        for ours, theirs in permutations(answers, 2):
+            assert not any(plain(a).startswith(plain(b)) for a, b in product(ours, theirs))

@@ -36,7 +36,7 @@ def test_paper_prompts() -> None:
     ]
     assert [entry.text.split("\n")[-1] for entry in entries] == lines * 2
     assert [entry.text.count("\n") for entry in entries] == [0, 0, 0, 4, 4, 2]
-    assert entries[0].words == {"en": "music", "ja": "音楽"}
+    assert entries[0].words == {"en": "music", "ja": "音楽", "fr": "musique"}
 
 
 def test_culture_prompts_track_both_answers() -> None:

@@ -41,8 +41,8 @@ def test_it_warns_of_a_table_that_excel_would_cut_short(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("lens.json -o ./lens.json", "is the result itself"),
-        ("lens.json -o link.csv", "is the result itself"),
+        ("lens.json -o ./lens.json", "is an input"),
+        ("lens.json -o link.csv", "is an input"),
         ("lens.json -o out.gif", ".csv, .svg, .png, .pdf, .html"),
         ("missing.json -o out.csv", "Cannot read"),
         ("lens.json -o out.png --colour heat", "pin-0-rank, share-en, share-ja, language"),

@@ -1,12 +1,10 @@
 import json
-import os
 import shutil
-from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
 
-from thinkin.core import documents, open_result
+from thinkin.core import open_result
 from thinkin.core.model import loading
 from thinkin.core.study.paper import Paper
 from thinkin.core.study.plan import StudyPlan
@@ -51,7 +49,7 @@ def test_a_failed_model_keeps_its_place_in_an_earlier_result(
 ):
     drawn = []
     monkeypatch.setattr(
-        "thinkin.core.export.paper.write_paper", lambda *call: drawn.append(call) or "the page"
+        "thinkin.core.export.paper.write_paper", lambda _, to: drawn.append(to) or "the page"
     )
     saved = tmp_path / "out" / "figure-2.json"
     start = (*STUDY, "-o", saved) if command == "study" else ("paper", "-o", saved.parent)
@@ -68,15 +66,12 @@ def test_a_failed_model_keeps_its_place_in_an_earlier_result(
     (second / "model.safetensors").write_bytes(b"cut")
     drawn.clear()
     assert run(tiny_folder, second) == (1, True, both)
-    assert not drawn
+    beside = saved.with_suffix(".partial.json")
+    if command == "paper":
+        beside = saved.parent / "partial" / saved.name
+        assert drawn == [beside.parent]
+    assert [run.model for run in open_result(beside)] == both[:1]
     assert run(tiny_folder) == (0, False, both[:1])
-
-
-@pytest.mark.parametrize("make", [os.mkfifo, Path.touch])
-def test_a_pipe_or_an_empty_file_has_no_model_to_lose(make, tmp_path, monkeypatch):
-    make(tmp_path / "out")
-    monkeypatch.delattr(documents, "open_result")  # reading a pipe would never end
-    assert not documents.would_lose_a_model([], tmp_path / "out")
 
 
 def test_study_tracks_what_the_list_has_and_keeps_its_name_as_text(thinkin, tiny_folder, tmp_path):
@@ -117,7 +112,8 @@ def test_paper_loads_once_scores_once_and_outlives_a_failed_model(
     (tmp_path / "empty").mkdir()
     models = "-m", tmp_path / "empty", "-m", tiny_folder
     status, out, err = thinkin("paper", "-o", tmp_path / "out", "--limit", 2, *models)
-    assert (status, out, len(loaded)) == (1, "the page\n", 2) and "empty" in err
+    assert (status, len(loaded), err.count("empty has no")) == (1, 2, 1)
+    assert out.startswith("Figure 1") and out.endswith("\nthe page\n")
     assert len(scored) == len({tuple(question.token_ids) for question in scored}) == 8 * 2
 
     saved = {path.stem: open_result(path) for path in (tmp_path / "out").iterdir()}
@@ -128,7 +124,10 @@ def test_paper_loads_once_scores_once_and_outlives_a_failed_model(
     assert list(saved["figure-3"][2].curves) == ["en", "ja", "zh"]
     assert [run.source for run in saved["section-4.2"]] == ["en", "fr", "zh", "ja"]
     assert [g.prompt for g in saved["figure-4"]] == [q.prompt for q in culture_questions()]
-    assert list(saved["figure-4"][0].words) == ["local", "rival"]
+    assert list(saved["section-4.2"][1].curves) == ["en", "ja", "fr"]
+    words = {label: word.typed for label, word in saved["figure-4"][0].words.items()}
+    assert [words[f"local{kind}"] for kind in ("", " digits", " en")] == ["四", "4|４", "April"]
+    assert {"rival", "control", "control en"} < words.keys()
 
 
 def test_paper_names_what_a_list_lacks(planted):

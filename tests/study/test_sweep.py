@@ -90,7 +90,7 @@ def test_ranks_without_a_shared_disk_split_the_work_and_equal_one_process(
         outcomes = list(batch.run(specs, lambda spec: loaded.append(spec) or tiny, team))
         assert loaded[-1].device == f"cuda:{rank}"
     assert len(scored) == 18 * models
-    assert [encode_result(o.studies) for o in outcomes] == [encode_result(alone.studies)] * models
+    assert [encode_result(o.runs) for o in outcomes] == [encode_result(alone.runs)] * models
 
 
 def test_kill_9_then_two_ranks_then_one_equal_an_uninterrupted_sweep(
@@ -147,5 +147,5 @@ def test_a_folders_checkpoints_are_charted_in_the_order_given(thinkin, planted, 
     assert [line.split()[-1] for line in out.splitlines() if "float32" in line] == ["2", "4"]
     folder = tmp_path / "out" / "translation-fr-ja"
     assert open_result(folder / "run@en.json")[0].curves["en"].mean[2] > 0.99
-    assert len((folder / "summary.csv").read_text().splitlines()) == 1 + 2 * 2
+    assert len((folder / "summary.csv").read_text().splitlines()) == 1 + 2 * 3
     assert "<svg" in (folder / "run-checkpoints.svg").read_text()

@@ -61,16 +61,28 @@ def add_word_argument(parser: ArgumentParser) -> None:
 
 def add_result_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE.json", help="save the result")
+    parser.add_argument("-o", "--output", metavar="FILE.json", help="save the result")
 
 
-def read_prompt(argument: str) -> str:
+def add_encoding_argument(parser: ArgumentParser, of: str) -> None:
+    parser.add_argument("--encoding", metavar="NAME", help=f"of {of}, if not Unicode: cp932, …")
+
+
+def read_prompt(argument: str, encoding: str | None = None) -> str:
     """`-` is standard input, exactly as it comes."""
     if argument != "-":
         return argument
     from thinkin.core.limits import MAX_PROMPT_CHARACTERS
+    from thinkin.data.files import decode
 
     raw = sys.stdin.buffer.read(4 * MAX_PROMPT_CHARACTERS + 1)
     if len(raw) > 4 * MAX_PROMPT_CHARACTERS:
         raise InputError(f"The prompt is over {MAX_PROMPT_CHARACTERS:,} characters. Shorten it.")
-    return raw.decode(errors="surrogateescape")
+    if encoding:
+        return decode(raw, Path("Standard input"), encoding)
+    try:
+        return raw.decode()
+    except UnicodeError as error:
+        raise InputError(
+            "Standard input is not valid UTF-8. Convert it, or name its encoding with --encoding."
+        ) from error

@@ -1,8 +1,7 @@
-"""What `study`, `paper` and `sweep` have in common: their settings, and running under torchrun."""
+"""A study's settings, and running work on several models, under torchrun too."""
 
 import gc
 import os
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,12 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from thinkin.data.errors import InputError, ThinkinError
+from thinkin.tui.commands import arguments
 
 if TYPE_CHECKING:
     from thinkin.core.model.model import Model
     from thinkin.core.spec import ModelSpec
-    from thinkin.core.study.batch import Batch, Outcome, Team
+    from thinkin.core.study.batch import Batch, Job, Outcome, Team
     from thinkin.core.study.plan import StudyPlan
+    from thinkin.tui.commands.session import Session
 
 
 def add_plan_arguments(parser: ArgumentParser) -> None:
@@ -30,6 +31,13 @@ def add_plan_arguments(parser: ArgumentParser) -> None:
     add("--band", choices=("gaussian", "bootstrap"), default="gaussian", help="default: gaussian")
     add("--only-correct", action="store_true", help="draw only the items that a model gets right")
     add("--no-control", action="store_true", help="leave out the curves of mismatched words")
+    add("--keep-shared", action="store_true", help="keep built-in rows that two languages share")
+    add_cache_argument(parser)
+    arguments.add_encoding_argument(parser, "the word list")
+
+
+def add_cache_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("--no-cache", action="store_true", help="score everything again")
 
 
 def plan_from(args: Namespace, task: str, target: str, source: str | None = None) -> "StudyPlan":
@@ -40,7 +48,7 @@ def plan_from(args: Namespace, task: str, target: str, source: str | None = None
         task,
         target,
         source,
-        words=None if args.words is None else read_words(args.words),
+        words=None if args.words is None else read_words(args.words, args.encoding),
         limit=args.limit,
         shots=args.shots,
         seed=args.seed,
@@ -49,6 +57,8 @@ def plan_from(args: Namespace, task: str, target: str, source: str | None = None
         band=args.band,
         only_correct=args.only_correct,
         control=not args.no_control,
+        keep_shared=args.keep_shared,
+        cache=not args.no_cache,
     )
 
 
@@ -61,29 +71,8 @@ def is_leader() -> bool:
     return not _under_torchrun() or os.environ.get("RANK") == "0"
 
 
-def make_folder(folder: Path) -> None:
-    """Refuse a place that cannot be saved to, before the work and not after it."""
-    if not is_leader():
-        return
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot make the folder {folder}: {error.strerror}. Choose another place for -o."
-        ) from error
-    if not os.access(folder, os.W_OK):
-        raise InputError(f"Cannot write to {folder}. Choose another place for -o.")
-
-
-def say_kept(path: Path) -> None:
-    from thinkin.core.text import printable
-
-    notice = f"{path} is left as it is: it holds results that this run lacks."
-    print(printable(notice), file=sys.stderr)
-
-
 def run_models(
-    batch: "Batch",
+    work: "Batch | Job",
     specs: Sequence["ModelSpec"],
     args: Namespace,
     finished: Callable[["Outcome"], None],
@@ -92,43 +81,57 @@ def run_models(
 ) -> ThinkinError | None:
     """Hands each model's results to `finished`, on the leader only.
 
+    Wrong names are reported before any work, and a model that fails stops no other.
     Returns the error for the models that failed, to be raised once the others' results are out.
     """
+    from thinkin.core.errors import describe
+    from thinkin.core.hub import name_errors
+    from thinkin.core.study.batch import Job
     from thinkin.tui.commands.session import session
-    from thinkin.tui.draw.study import note_lines
 
-    failed = []
-    said: set[str] = set()
+    failed: dict[str, int] = {}
     # A question about a download would leave the other ranks waiting.
     asking = Namespace(yes=args.yes or _under_torchrun())
     with _team() as team:
         if team.rank:
-            _follow(batch, specs, team)
+            _follow(work, specs, team)
             return None
         with session(asking) as current:
-            for outcome in batch.run(
-                specs, partial(current.load, peers=specs), team, current.report
-            ):
+            for name, error in name_errors([spec.name for spec in specs]) if specs[1:] else ():
+                current.say_once(f"{name} failed. {describe(error)}")
+            load = partial(current.load, peers=specs)
+            for outcome in work.run(specs, load, team, current.report):
                 if outcome.failure is None:
                     finished(outcome)
-                    notes = dict.fromkeys(note for run in outcome.studies for note in run.notes)
-                    for line in note_lines([n for n in notes if say_notes and n not in said]):
-                        current.say(line.plain)
-                    said.update(notes)
+                    _say_about(outcome, current, notes=say_notes)
                     continue
-                failed.append(outcome.spec.name)
+                failed[outcome.spec.name] = outcome.failure.exit_status
                 if args.debug:
                     current.say(outcome.failure.traceback)
                 if len(specs) == 1:
                     kind = InputError if outcome.failure.exit_status == 2 else ThinkinError
                     return kind(outcome.failure.message)
-                current.say(f"{outcome.spec.name} failed. {outcome.failure.message}")
+                current.say_once(f"{outcome.spec.name} failed. {outcome.failure.message}")
     if not failed:
         return None
-    return ThinkinError(
+    kind = InputError if isinstance(work, Job) and {*failed.values()} == {2} else ThinkinError
+    return kind(
         f"{len(failed)} of {len(specs)} models failed: {', '.join(failed)}. "
-        "Fix the cause above and run the same command again; finished items are kept."
+        "Fix the cause above and run the same command again. What finished is kept."
     )
+
+
+def _say_about(outcome: "Outcome", current: "Session", *, notes: bool) -> None:
+    from thinkin.core.remarks import from_cache
+    from thinkin.core.results import StudyRun
+    from thinkin.core.spec import short_name
+    from thinkin.tui.draw.study import note_lines
+
+    studies = [run for run in outcome.runs if isinstance(run, StudyRun)]
+    if cached := from_cache(studies):
+        current.say(f"{short_name(outcome.spec.name)}: {cached} --no-cache scores them again.")
+    for line in note_lines(list(dict.fromkeys(n for run in studies for n in run.notes if notes))):
+        current.say_once(line.plain)
 
 
 @contextmanager
@@ -144,7 +147,7 @@ def _team() -> Iterator["Team"]:
         yield team
 
 
-def _follow(batch: "Batch", specs: Sequence["ModelSpec"], team: "Team") -> None:
+def _follow(work: "Batch | Job", specs: Sequence["ModelSpec"], team: "Team") -> None:
     """Works in silence. Its failures go to the leader: if it exited, torchrun would end all."""
     from thinkin.core.model.loading import load_model
     from thinkin.core.model.precision import comparable
@@ -153,4 +156,4 @@ def _follow(batch: "Batch", specs: Sequence["ModelSpec"], team: "Team") -> None:
         gc.collect()  # frees the last model
         return load_model(comparable(spec, specs))
 
-    list(batch.run(specs, load, team))
+    list(work.run(specs, load, team))

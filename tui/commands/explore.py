@@ -16,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_word_argument(parser)
     add("--prompts", action="append", default=[], metavar="FILE", help="a file of prompts to list")
     add("--top-k", type=int, metavar="K", help="tokens kept in each cell (default: 8)")
+    arguments.add_encoding_argument(parser, "the files of prompts")
     arguments.add_model_arguments(parser)
     arguments.add_engine_arguments(parser)
 
@@ -41,7 +42,8 @@ def _asked_for(args: Namespace) -> dict[str, Any]:
 
     changes: dict[str, Any] = {}
     if args.prompt is not None:
-        changes |= {"prompt": arguments.read_prompt(args.prompt), "words": {}, "tab": "lens"}
+        prompt = arguments.read_prompt(args.prompt, args.encoding)
+        changes |= {"prompt": prompt, "words": {}, "tab": "lens"}
     if args.word:
         changes["words"] = parse_words(args.word)
     if args.top_k is not None:
@@ -64,11 +66,10 @@ def opening_workspace(last: "Workspace", changes: dict[str, Any], args: Namespac
     from thinkin.data.prompts import read_prompts
 
     if args.prompts:
-        for name in args.prompts:
-            read_prompts(Path(name))
-        added = (str(Path(name).absolute()) for name in args.prompts)
-        files = tuple(dict.fromkeys((*last.prompt_files, *added)))
-        changes = {"tab": "prompts", **changes, "prompt_files": files}
+        changes = {"tab": "prompts", **changes}
+    for name in args.prompts:
+        read_prompts(Path(name), args.encoding)
+        last = last.with_prompt_file(str(Path(name).absolute()), args.encoding)
     settings = {
         name: None if value in ("none", "auto") else value
         for name in ("quantize", "dtype", "device", "trust_remote_code")

@@ -3,6 +3,7 @@
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from functools import partial
 from pathlib import Path
 
 from thinkin.data.errors import InputError
@@ -23,7 +24,7 @@ def _layer(text: str) -> float:
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="a result saved by lens or study")
-    add("-o", "--output", type=Path, required=True, metavar="OUT", help=".csv .svg .png .pdf .html")
+    add("-o", "--output", required=True, metavar="OUT", help=".csv .svg .png .pdf .html")
     add("--colour", metavar="MEASURE", help="entropy, probability, kl, next-rank, language, …")
     add("--from-layer", type=_layer, default=0, metavar="N", help="leave out the layers below N")
     add(
@@ -39,18 +40,18 @@ def run(args: Namespace) -> None:
     from thinkin.core.documents import open_result
     from thinkin.core.export import Window, export, format_of
     from thinkin.core.export.spreadsheet import EXCEL_ROWS
-    from thinkin.core.results import StudyRun
+    from thinkin.core.output import OutputFile
+    from thinkin.core.results import Grid
 
-    suffix = format_of(args.output)
-    if args.file.exists() and args.output.exists() and args.output.samefile(args.file):
-        raise InputError(f"{args.output} is the result itself. Choose another name for -o.")
+    output = OutputFile(args.output, [args.file])
+    suffix = format_of(output.path)
     runs = open_result(args.file)
-    if isinstance(runs[0], StudyRun) and (args.colour or args.positions):
+    if not isinstance(runs[0], Grid) and (args.colour or args.positions):
         raise InputError("A study has no heatmap. Leave out --colour and --positions.")
     window = Window(args.from_layer, *args.positions)
-    export(runs, args.output, colouring=args.colour, window=window)
-    if suffix == ".csv" and args.output.is_file():
-        with args.output.open("rb") as table:
+    output.save(runs, write=partial(export, colouring=args.colour, window=window))
+    if suffix == ".csv" and not output.is_stream:
+        with output.path.open("rb") as table:
             rows = sum(1 for _ in table)
         if rows > EXCEL_ROWS:
             print(

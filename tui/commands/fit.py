@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=int, default=default.seed, metavar="N", help="orders the passages")
     add("--overwrite", action="store_true", help="replace a lens, or another fit, in the folder")
     add("--json", action="store_true", help="print the held-out figures as JSON")
+    arguments.add_encoding_argument(parser, "the text")
     arguments.add_model_arguments(parser)
 
 
@@ -29,6 +30,8 @@ def run(args: Namespace) -> None:
     import msgspec
 
     from thinkin.core.fit import UNFINISHED, check_destination, read_training_text
+    from thinkin.core.lensfiles import CONFIG, PARAMS, RECORD
+    from thinkin.core.output import refuse_inputs
     from thinkin.data.errors import InputError
     from thinkin.tui.commands.session import session
 
@@ -39,10 +42,9 @@ def run(args: Namespace) -> None:
         raise InputError("A lens belongs to one model. Name one with -m.")
     folder = args.output.expanduser()
     check_destination(folder, args.overwrite)
-    text, notes = read_training_text(args.text)
+    refuse_inputs((folder / name for name in (CONFIG, RECORD, UNFINISHED, *PARAMS)), [args.text])
+    text = read_training_text(args.text, args.encoding)
     with session(args) as current:
-        for note in notes:
-            current.say(note)
         try:
             result = current.load(spec).fit_lens(
                 text,

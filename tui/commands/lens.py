@@ -1,8 +1,13 @@
 """Show the lens at every layer and position of a prompt."""
 
 from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 from thinkin.tui.commands import arguments
+
+if TYPE_CHECKING:
+    from thinkin.core.model.model import Model
+    from thinkin.core.results import Grid
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--sublayers", action="store_true", help="read after attention as well as after each block")
     add("--tuned-lens", metavar="FOLDER", help="read through a tuned lens")
     add("--colour", metavar="MEASURE", help="entropy, probability, kl, next-rank, language, …")
+    arguments.add_encoding_argument(parser, "standard input")
     arguments.add_result_arguments(parser)
     arguments.add_model_arguments(parser)
 
@@ -24,15 +30,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from functools import partial
 
-    from thinkin.core.options import LensQuery, View, parse_words, split_synonyms
-    from thinkin.core.progress import Progress
-    from thinkin.core.results import Grid
-    from thinkin.tui.commands.session import check_output, deliver, session
+    from thinkin.core.measures import check_asked_colouring
+    from thinkin.core.options import LensQuery, View, as_words, parse_words
+    from thinkin.core.progress import Progress, Report
+    from thinkin.core.study.batch import Job
+    from thinkin.tui.commands.results import run_and_deliver
+    from thinkin.tui.commands.session import session
     from thinkin.tui.draw.report import print_grids
 
     query = LensQuery(
-        arguments.read_prompt(args.prompt),
-        split_synonyms(parse_words(args.word)),
+        arguments.read_prompt(args.prompt, args.encoding),
+        as_words(parse_words(args.word)),
         top_k=args.top_k,
         pins=tuple(args.pin),
         languages=args.languages,
@@ -41,19 +49,14 @@ def run(args: Namespace) -> None:
         view=View(args.sublayers, args.tuned_lens),
     )
     query.check()
-    check_output(args)
+    check_asked_colouring(query, args.colour)
     specs = arguments.model_specs(args)
-    grids: list[Grid] = []
-    try:
+    if args.tuned_lens:
         with session(args) as current:
-            if args.tuned_lens:
-                current.fetch_lens(args.tuned_lens)
-            for spec in specs:
-                model = current.load(spec, specs)
-                current.report(Progress("Reading the layers"))
-                grids.append(model.grid(query))
-                del model
-    finally:
-        # Finished models are kept in the file when a later one fails.
-        if len(grids) == len(specs) or (grids and args.output and not args.output.exists()):
-            deliver(grids, args, partial(print_grids, colouring=args.colour))
+            current.fetch_lens(args.tuned_lens)
+
+    def read(model: "Model", report: Report) -> "list[Grid]":
+        report(Progress("Reading the layers"))
+        return [model.grid(query)]
+
+    run_and_deliver(Job(read), specs, args, partial(print_grids, colouring=args.colour))

@@ -1,27 +1,22 @@
-"""What commands that run models have in common: progress, loading, and handing over results."""
+"""What commands that run models have in common: progress and loading."""
 
 import gc
-import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich import progress as bars
 from rich.console import Console
 from rich.prompt import Confirm
 from rich.text import Text
 
-from thinkin.core.documents import encode_result, save_result
-from thinkin.core.export import SUFFIXES
-from thinkin.core.files import nearest_existing
 from thinkin.core.libraries import import_model_libraries
 from thinkin.core.progress import Progress
-from thinkin.core.results import Grid, StudyRun
 from thinkin.core.spec import ModelSpec, short_name
 from thinkin.core.text import format_bytes, printable
-from thinkin.data.errors import InputError, ThinkinError
+from thinkin.data.errors import ThinkinError
 
 if TYPE_CHECKING:
     from thinkin.core.hub import Download
@@ -45,9 +40,15 @@ class Session:
         )
         self._task = self.bar.add_task("Starting…", total=None)
         self._model = self._stage = ""
+        self._said: set[str] = set()
 
     def say(self, message: str) -> None:
         self._console.print(Text(printable(message, keep_newlines=True)), soft_wrap=True)
+
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.say(message)
 
     def report(self, progress: Progress) -> None:
         if progress.stage != self._stage:
@@ -96,33 +97,3 @@ def session(args: Namespace) -> Iterator[Session]:
     current = Session(args.yes)
     with redirect_stdout(sys.stderr), current.bar:
         yield current
-
-
-def check_output(args: Namespace) -> None:
-    """Refuse a place that cannot be saved to, before the work and not after it."""
-    if args.output is None:
-        return
-    if args.output.is_dir() or args.output.suffix.lower() in {*SUFFIXES} - {".json"}:
-        raise InputError(
-            f"-o saves JSON, so it cannot be {args.output}. Save to FILE.json, "
-            "and make other formats from it with `thinkin export`."
-        )
-    place = nearest_existing(args.output)
-    if not os.access(place, os.W_OK) or (place != args.output and not place.is_dir()):
-        raise InputError(f"Cannot write to {place}. Choose another place for -o.")
-
-
-def deliver(
-    runs: Sequence[Grid] | Sequence[StudyRun],
-    args: Namespace,
-    draw: Callable[[Any, Console], None],
-) -> None:
-    """Save the runs if asked, then print them as JSON or `draw` them all for people."""
-    try:
-        if args.output:
-            save_result(runs, args.output)
-    finally:  # a result that cannot be saved is still shown
-        if args.json:
-            sys.stdout.buffer.write(encode_result(runs))
-        else:
-            draw(runs, Console(highlight=False, markup=False, emoji=False))

@@ -3,7 +3,6 @@
 With a prompt, show the lens before and after. Without one, count how often held-out words move.
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,7 +15,8 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from thinkin.core.direction import ShiftTrial
-    from thinkin.core.results import Grid, Shift
+    from thinkin.core.model.model import Model
+    from thinkin.core.results import Grid, Run, Shift
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--pairs", type=int, default=32, metavar="N", help="words to measure on (default: 32)")
     add("--limit", type=int, metavar="N", help="without a prompt, test at most N words")
     add("--seed", type=int, default=0, metavar="N", help="draws the words and the random direction")
+    arguments.add_encoding_argument(parser, "the word list")
     arguments.add_result_arguments(parser)
     arguments.add_model_arguments(parser)
 
@@ -40,60 +41,43 @@ def run(args: Namespace) -> None:
     from msgspec.structs import replace
 
     from thinkin.core.direction import check_shift, default_layer
-    from thinkin.core.options import LensQuery, View, parse_words, split_synonyms
+    from thinkin.core.options import LensQuery, View, as_words, parse_words
     from thinkin.core.parallel import parallel_prompts
-    from thinkin.core.progress import Progress
-    from thinkin.core.study.plan import list_code
+    from thinkin.core.progress import Progress, Report
+    from thinkin.core.study.batch import Job
     from thinkin.data.wordlist import read_words
-    from thinkin.tui.commands.session import check_output, deliver, session
+    from thinkin.tui.commands.results import run_and_deliver, say
 
     check_shift(args.strength, args.dimensions)
-    words = read_words(args.words) if args.words else None
-    source, target = list_code(args.source), list_code(args.target)
-    parallel = parallel_prompts(source, target, words, args.pairs, args.seed)
+    words = read_words(args.words, args.encoding) if args.words else None
+    parallel = parallel_prompts(args.source, args.target, words, args.pairs, args.seed)
     query = None
     if args.prompt is not None:
         if args.limit is not None:
             raise InputError("--limit counts held-out words. Leave it out, or the prompt.")
-        tracked = split_synonyms(parse_words(args.word))
+        tracked = as_words(parse_words(args.word))
         query = LensQuery(arguments.read_prompt(args.prompt), tracked, languages=not tracked)
         query.check()
     elif args.word:
         raise InputError("--word tracks a word after a prompt. Give a prompt, or leave it out.")
     else:
         parallel.check_held_out(args.limit)
-    check_output(args)
-    specs = arguments.model_specs(args)
-    grids: list[Grid] = []
-    trials: list[ShiftTrial] = []
-    finished = 0
-    try:
-        with session(args) as current:
-            for note in words.notes if words else ():
-                current.say(note)
-            for spec in specs:
-                model = current.load(spec, specs)
-                from thinkin.core.model.shift import measure_direction, try_shift
+    for note in words.notes if words else ():
+        say(note)
 
-                direction = measure_direction(model, parallel, current.report)
-                depth = len(direction.vectors) - 1
-                layer = default_layer(depth) if args.layer is None else args.layer
-                shift = direction.shift(layer, args.strength, args.dimensions)
-                if query:
-                    current.report(Progress("Reading the layers"))
-                    grids += model.grid(query), model.grid(replace(query, view=View(shift=shift)))
-                else:
-                    trial = try_shift(model, parallel, shift, args.limit, args.seed, current.report)
-                    trials.append(trial)
-                finished += 1
-                del model
-    finally:
-        # Finished models are kept in the file when a later one fails.
-        if finished == len(specs) or (finished and args.output and not args.output.exists()):
-            if query:
-                deliver(grids, args, _print_pairs)
-            else:
-                _deliver_trials(trials, args)
+    def move(model: "Model", report: Report) -> "list[Run]":
+        from thinkin.core.model.shift import measure_direction, try_shift
+
+        direction = measure_direction(model, parallel, report)
+        layer = default_layer(len(direction.vectors) - 1) if args.layer is None else args.layer
+        shift = direction.shift(layer, args.strength, args.dimensions)
+        if query is None:
+            return [try_shift(model, parallel, shift, args.limit, args.seed, report)]
+        report(Progress("Reading the layers"))
+        return [model.grid(query), model.grid(replace(query, view=View(shift=shift)))]
+
+    draw = _print_pairs if query else _print_trials
+    run_and_deliver(Job(move), arguments.model_specs(args), args, draw)
 
 
 def _concentration_lines(shift: "Shift") -> Iterator[str]:
@@ -135,16 +119,8 @@ def _trial_lines(trial: "ShiftTrial") -> Iterator[str]:
     yield ""
 
 
-def _deliver_trials(trials: Sequence["ShiftTrial"], args: Namespace) -> None:
-    from thinkin.core.direction import encode_trials
-    from thinkin.core.files import write_atomically
+def _print_trials(trials: Sequence["ShiftTrial"], console: "Console") -> None:
     from thinkin.core.text import printable
 
-    try:
-        if args.output:
-            write_atomically(args.output, encode_trials(trials))
-    finally:  # a result that cannot be saved is still shown
-        if args.json:
-            sys.stdout.buffer.write(encode_trials(trials))
-        else:
-            print(*(printable(line) for trial in trials for line in _trial_lines(trial)), sep="\n")
+    for line in (line for trial in trials for line in _trial_lines(trial)):
+        console.print(printable(line), soft_wrap=True)

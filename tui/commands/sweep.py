@@ -16,7 +16,10 @@ from thinkin.data.errors import InputError
 from thinkin.tui.commands import arguments, batch
 
 if TYPE_CHECKING:
+    from thinkin.core.study.plan import StudyPlan
     from thinkin.core.study.sweep import Checkpoint
+
+_SUMMARY = "summary.csv"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,67 +28,82 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE.toml")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write")
     add("--dry-run", action="store_true", help="check the file, and list the results to be made")
+    batch.add_cache_argument(parser)
+    arguments.add_encoding_argument(parser, "the word list")
     arguments.add_model_arguments(parser)
 
 
 def run(args: Namespace) -> None:
-    from thinkin.core.documents import save_result
+    from thinkin.core.output import OutputFolder
     from thinkin.core.study.batch import Batch, Outcome
     from thinkin.core.study.sweep import file_name, read_sweep
     from thinkin.core.text import printable
+    from thinkin.tui.commands.results import inputs_of
 
     if args.model or args.preset:
         raise InputError(f"A sweep takes its models from {args.file}. List them there.")
     sweep = read_sweep(
         args.file,
+        encoding=args.encoding,
+        cache=not args.no_cache,
         quantize=args.quantize,
         dtype=args.dtype,
         device=args.device,
         trust_remote_code=args.trust_remote_code,
     )
     work = Batch(sweep.plans)
-    folders = [args.output / file_name(plan.name) for plan in sweep.plans]
+    specs = [point.spec for point in sweep.checkpoints]
+    folders = [file_name(plan.name) for plan in sweep.plans]
     if args.dry_run:
         for folder in folders:
             for point in sweep.checkpoints:
-                print(printable(str(_result(folder, point))))
+                print(printable(str(args.output / folder / point.result_name)))
         return
-    batch.make_folder(args.output)
+    if batch.is_leader():
+        own = {
+            _SUMMARY,
+            *(n for p in sweep.checkpoints for n in (p.result_name, p.chart_name) if n),
+        }
+        names = [Path(folder, name) for folder in folders for name in own]
+        output = OutputFolder(args.output, names, (*inputs_of(args, specs), sweep.words_file))
 
     waiting = list(sweep.checkpoints)
-    finished: list[Checkpoint] = []
 
     def save(outcome: Outcome) -> None:
         point = waiting.pop([point.spec for point in waiting].index(outcome.spec))
-        for folder, study in zip(folders, outcome.studies, strict=True):
-            save_result([study], _result(folder, point))
-        finished.append(point)
+        by_task = zip(folders, outcome.runs, strict=True)
+        output.save({f"{folder}/{point.result_name}": [run] for folder, run in by_task}, whole=True)
 
-    error = batch.run_models(work, [point.spec for point in sweep.checkpoints], args, save)
-    for folder in folders if finished else ():
-        _report(folder, finished)
+    error = batch.run_models(work, specs, args, save)
+    for folder, plan in zip(folders, sweep.plans, strict=True) if len(waiting) < len(specs) else ():
+        _report(args.output / folder, plan, sweep.checkpoints)
     if error:
         raise error
 
 
-def _result(folder: Path, point: "Checkpoint") -> Path:
-    return folder / f"{point.file_name}.json"
+def _report(folder: Path, plan: "StudyPlan", points: list["Checkpoint"]) -> None:
+    """Covers every result of this study in the folder, whichever run made it.
 
-
-def _report(folder: Path, points: list["Checkpoint"]) -> None:
-    """Reads one task's runs back, so that a whole sweep is never in memory at once."""
-    from rich.console import Console
-
-    from thinkin.core.documents import open_result
+    It reads one task's runs back, so that a whole sweep is never in memory at once.
+    """
     from thinkin.core.export.checkpoints import export_checkpoints
+    from thinkin.core.output import set_aside
     from thinkin.core.results import StudyRun
+    from thinkin.core.study.sweep import saved_studies
+    from thinkin.tui.commands.results import plain_console, say
     from thinkin.tui.draw.study import print_sweep
 
-    opened = (run for point in points for run in open_result(_result(folder, point)))
-    runs = [run for run in opened if isinstance(run, StudyRun)]
-    export_checkpoints(runs, folder / "summary.csv")
-    for series in dict.fromkeys(point.series for point in points if point.series):
-        own = [r for r, p in zip(runs, points, strict=True) if p.series == series and r.curves]
+    runs, others = saved_studies(folder, plan, points)
+    export_checkpoints(list(runs.values()), folder / _SUMMARY)
+    charts = {point.chart_name: list[StudyRun]() for point in points if point.chart_name}
+    for point in points:
+        if point.chart_name and (run := runs.get(point.result_name)) and run.curves:
+            charts[point.chart_name].append(run)
+    for name, own in charts.items():
         if len(own) > 1:
-            export_checkpoints(own, folder / f"{series}-checkpoints.svg")
-    print_sweep(runs, Console(highlight=False, markup=False, emoji=False))
+            export_checkpoints(own, folder / name)
+    drawn = {name for name, own in charts.items() if len(own) > 1}
+    others += [path for path in folder.glob("*-checkpoints.svg") if path.name not in drawn]
+    if earlier := set_aside(folder, others):
+        say(f"An earlier run's files, which do not belong with these, moved to {earlier}.")
+    print_sweep(list(runs.values()), plain_console())

@@ -18,15 +18,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from thinkin.core.documents import open_result
+    from thinkin.core.study.curves import as_drawable
     from thinkin.tui.launch import launch
 
-    runs = open_result(args.file)
+    runs = as_drawable(open_result(args.file))
     return launch(args, lambda last: workspace_for(runs, last), runs)
 
 
 def workspace_for(runs: "list[Grid] | list[StudyRun]", last: "Workspace") -> "Workspace":
     """The result's prompt and models, in the user's own colours."""
-    from thinkin.core.options import split_synonyms
+    from thinkin.core.options import as_words
     from thinkin.core.results import Grid
     from thinkin.tui.state.context import spec_of, typed_words
     from thinkin.tui.state.workspace import Workspace
@@ -38,7 +39,7 @@ def workspace_for(runs: "list[Grid] | list[StudyRun]", last: "Workspace") -> "Wo
     if not isinstance(first, Grid):
         return workspace.changed(tab="study")
     words = typed_words(first.words)
-    split_synonyms(words)  # refuses a file's bad words before they reach the screen
+    as_words(words)  # refuses a file's bad words before they reach the screen
     shifted = (run for run in runs if isinstance(run, Grid) and run.prompt == first.prompt)
     return workspace.changed(
         tab="compare" if specs[1:] else "lens",

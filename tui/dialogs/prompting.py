@@ -8,7 +8,7 @@ from thinkin.tui.dialogs.form import Field, Form
 from thinkin.tui.state import library
 from thinkin.tui.state.context import Context
 
-_BEFORE_LABEL = re.compile(r"[\s,、]+(?=[^\s=＝,、]+[=＝])")
+_BEFORE_LABEL = re.compile(r"[\s,，、;；]+(?=[^\s=＝,，、;；]+\s*[=＝])")
 
 
 def read_words(text: str) -> dict[str, str]:

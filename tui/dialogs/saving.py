@@ -5,8 +5,11 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
+from thinkin.core.output import Inputs, OutputFile
 from thinkin.data.errors import InputError
 from thinkin.tui.dialogs.form import Field, Form
+
+ENCODING = Field("Encoding", "", "Unicode, or a name such as cp932")
 
 
 def typed_path(text: str) -> Path:
@@ -19,7 +22,11 @@ def typed_path(text: str) -> Path:
 
 
 def save_form(
-    name: str, formats: str, write: Callable[[Path], None], on_saved: Callable[[Path], None]
+    name: str,
+    formats: str,
+    write: Callable[[OutputFile], Path],
+    inputs: Inputs,
+    on_saved: Callable[[Path], None],
 ) -> Form:
     """`write` runs in a thread. An existing file is replaced only on a second Enter."""
     first = Path(name)
@@ -28,11 +35,12 @@ def save_form(
 
     async def accept(values: dict[str, str]) -> None:
         path = typed_path(values["File"])
+        slash = "/" if values["File"].strip().endswith("/") else ""
+        output = await asyncio.to_thread(OutputFile, f"{path}{slash}", inputs)
         if path.exists() and path not in warned:
             warned.add(path)
             raise InputError(f"{path} exists. Press Enter again to replace it, or change the name.")
-        await asyncio.to_thread(write, path)
-        on_saved(path.absolute())
+        on_saved((await asyncio.to_thread(write, output)).absolute())
 
     unused = next(path for path in candidates if not path.exists())
     return Form(

@@ -4,17 +4,18 @@ import asyncio
 from collections.abc import Callable
 
 from thinkin.core.options import SCORINGS
-from thinkin.core.study.plan import StudyPlan, list_code
+from thinkin.core.study.plan import StudyPlan
+from thinkin.data.languages import list_codes
 from thinkin.data.tasks import TASKS
 from thinkin.data.wordlist import read_words
 from thinkin.tui.dialogs.form import Field, Form, number
-from thinkin.tui.dialogs.saving import typed_path
+from thinkin.tui.dialogs.saving import ENCODING, typed_path
 
 _FIELDS = (
     Field("Task", choices=TASKS),
     Field("Source", "fr", "for translation only"),
     Field("Target", "ja"),
-    Field("Track", "en,ja"),
+    Field("Track", "", "en, ja and the source"),
     Field("Word list", "", "built in, or a CSV, TSV or xlsx file"),
     Field("Limit", "", "every row"),
     Field("Shots", "", "as in the paper"),
@@ -22,23 +23,27 @@ _FIELDS = (
     Field("Synonyms", choices=("no", "yes")),
     Field("Scoring", choices=SCORINGS),
     Field("Control", choices=("yes", "no")),
+    Field("Cache", choices=("yes", "no")),
+    ENCODING,
 )
 
 
 def plan_from(values: dict[str, str]) -> StudyPlan:
     """Reads the word list and checks everything, which can take a moment."""
+    file, encoding = values["Word list"].strip(), values["Encoding"].strip() or None
     plan = StudyPlan(
         task=values["Task"],
-        source=list_code(values["Source"]) or None,
-        target=list_code(values["Target"]),
-        track=tuple(map(list_code, values["Track"].replace(",", " ").split())),
-        words=read_words(typed_path(values["Word list"])) if values["Word list"].strip() else None,
+        source=values["Source"].strip(),
+        target=values["Target"],
+        track=list_codes(values["Track"]) or None,
+        words=read_words(typed_path(file), encoding) if file else None,
         limit=number(values, "Limit"),
         shots=number(values, "Shots"),
         seed=number(values, "Seed") or 0,
         synonyms=values["Synonyms"] == "yes",
         scoring=values["Scoring"],
         control=values["Control"] == "yes",
+        cache=values["Cache"] == "yes",
     )
     plan.items()
     return plan
@@ -48,5 +53,7 @@ def study_form(last: dict[str, str], run: Callable[[dict[str, str], StudyPlan], 
     async def accept(values: dict[str, str]) -> None:
         run(values, await asyncio.to_thread(plan_from, values))
 
+    if "Cache" not in last and last.get("Track") == "en,ja":  # the default of 0.2, as it was saved
+        last = last | {"Track": ""}
     fields = [Field(f.name, last.get(f.name, f.value), f.placeholder, f.choices) for f in _FIELDS]
     return Form("Study", fields, accept, "Enter runs it. Finished items are kept for next time.")

@@ -9,12 +9,12 @@ from rich.text import Text
 from thinkin.core.measures import contributions
 from thinkin.core.palette import language_colours
 from thinkin.core.results import Array, Grid, TokenTrack
-from thinkin.core.summary import grid_curves, summarise
-from thinkin.core.text import layer_label, printable, token_label
+from thinkin.core.summary import grid_curves
+from thinkin.core.text import layer_label, printable, probability, token_label
 from thinkin.tui.draw.chart import Chart, series_of
 from thinkin.tui.draw.colours import Ink
-from thinkin.tui.draw.labels import bar, fit_token, probability
-from thinkin.tui.draw.summary import summary_lines
+from thinkin.tui.draw.labels import bar, fit_token
+from thinkin.tui.draw.summary import grid_summary_lines
 
 HEADER_LINES = 2
 
@@ -53,7 +53,7 @@ class Inspection:
         ]
         details = [*self._standings(width), *self._languages()]
         curves, title = self._curves()
-        summary = self._summary(width)
+        summary = grid_summary_lines(grid, width) if grid.words else []
         room = height - len(head) - len(details) - (9 if curves else 0) - len(summary[:3])
         count = max(min(room, grid.top_ids.shape[2]), 3, self.selected + 1)
         lines = [*head, *self._top_tokens(width)[:count], *details]
@@ -124,10 +124,3 @@ class Inspection:
         if grid.languages:
             return grid_curves(grid, self.position), "Languages here"
         return {"top": grid.top_probs[:, self.position, 0]}, "Top probability here"
-
-    def _summary(self, width: int) -> list[Text]:
-        grid = self.grid
-        if not grid.words:
-            return []
-        words = {label: word.text for label, word in grid.words.items()}
-        return summary_lines(summarise(grid.layers, grid_curves(grid)), words, grid.overlaps, width)

@@ -28,13 +28,6 @@ def fit_token(text: str, width: int) -> str:
     return fit(label.replace("⟩⟨", " ") if cell_len(label) > width else label, width)
 
 
-def probability(value: float) -> str:
-    """Five cells wide."""
-    if value >= 0.001 or value == 0:
-        return f"{value:.3f}"
-    return f"{value:.0e}" if value >= 1e-99 else "0.000"
-
-
 def bar(value: float, width: int) -> str:
     full, eighths = divmod(round(min(max(value, 0), 1) * width * 8), 8)
     return ("█" * full + " ▏▎▍▌▋▊▉"[eighths].strip()).ljust(width)

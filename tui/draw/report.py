@@ -8,13 +8,13 @@ from rich.text import Text
 
 from thinkin.core.measures import LANGUAGE, check_colouring, contributions
 from thinkin.core.results import Grid, Run
-from thinkin.core.summary import grid_curves, summarise
-from thinkin.core.text import layer_label, printable, token_label
+from thinkin.core.summary import grid_curves
+from thinkin.core.text import layer_label, printable, probability, token_label
 from thinkin.tui.draw.chart import Chart, series_of
 from thinkin.tui.draw.colours import Ink
 from thinkin.tui.draw.heat import Heat
-from thinkin.tui.draw.labels import bar, fit_token, probability
-from thinkin.tui.draw.summary import summary_lines
+from thinkin.tui.draw.labels import bar, fit_token
+from thinkin.tui.draw.summary import grid_summary_lines
 
 _CELL = 10
 
@@ -24,11 +24,11 @@ def describe_run(run: Run) -> str:
 
 
 def print_grids(grids: Sequence[Grid], console: Console, colouring: str | None = None) -> None:
-    check_colouring(grids, colouring or "entropy")
     for grid in grids:
         chosen = colouring or (LANGUAGE if grid.languages else "entropy")
         for line in _page(grid, chosen, Ink.of(console), console.width):
             console.print(line, no_wrap=True, overflow="ellipsis")
+    check_colouring(grids, colouring or "entropy")  # last, so that a wrong pin costs no result
 
 
 def _page(grid: Grid, colouring: str, ink: Ink, width: int) -> Iterator[Text]:
@@ -63,6 +63,5 @@ def _page(grid: Grid, colouring: str, ink: Ink, width: int) -> Iterator[Text]:
     if curves := grid_curves(grid):
         yield Text("\nWords" if grid.words else "\nLanguages at the last position", "bold")
         yield from Chart(grid.layers, series_of(curves), 12, ink).lines(min(width, 80))
-        words = {label: word.text for label, word in grid.words.items()}
-        yield from summary_lines(summarise(grid.layers, curves), words, grid.overlaps)
+        yield from grid_summary_lines(grid, min(width, 80))
     yield Text()

@@ -1,6 +1,5 @@
 """Study runs as text: their charts, figures and paired differences."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -10,13 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from thinkin.core.palette import language_colours
+from thinkin.core.remarks import study_remarks, with_interval
 from thinkin.core.results import StudyRun
 from thinkin.core.spec import short_name
-from thinkin.core.study.curves import counted_items, paired_difference, paired_items, summary_of
-from thinkin.core.text import layer_label, printable
+from thinkin.core.study.curves import paired_difference, paired_items, summary_of
+from thinkin.core.summary import Summary
+from thinkin.core.text import layer_label, percent, printable, probability, signed
 from thinkin.tui.draw.chart import Chart, Series, ceiling_for, series_of
 from thinkin.tui.draw.colours import Ink
-from thinkin.tui.draw.labels import probability
 from thinkin.tui.draw.summary import summary_lines
 
 _NARROWEST, _WIDEST, _GAP = 38, 80, 2
@@ -36,21 +36,21 @@ def note_lines(notes: Sequence[str]) -> list[Text]:
     return lines
 
 
-def study_lines(run: StudyRun, width: int) -> list[Text]:
-    """Accuracy, summary, overlaps and notes. A sentence may be longer than `width`, and wraps."""
+def study_lines(run: StudyRun, summary: Summary, width: int) -> list[Text]:
+    """Accuracy, summary, remarks and notes. A sentence may be longer than `width`, and wraps."""
     right = sum(item.correct for item in run.items)
-    lines = [Text(f"accuracy {run.accuracy:.0%} ({right:,} of {len(run.items):,})")]
+    lines = [Text(f"accuracy {percent(run.accuracy)} ({right:,} of {len(run.items):,})")]
     if run.only_correct:
         lines[0].append(", right ones drawn")
-    if run.dropped:
-        lines.append(Text(f"{run.dropped:,} dropped by first-token scoring"))
     if run.curves:
-        lines += summary_lines(summary_of(run), width=width)
-    overlaps = Counter(pair for item in counted_items(run) for pair in item.overlaps)
-    for (first, second), count in overlaps.items():
-        text = f"! {first} and {second} share tokens in {count:,} of {len(counted_items(run)):,}"
-        lines.append(Text(printable(text), "bold"))
+        lines += summary_lines(summary, {run.source or "": "(source)"}, width)
+    lines += [Text(printable(remark)) for remark in study_remarks(run, summary)]
     return lines + note_lines(run.notes)
+
+
+def rivals_of(run: StudyRun) -> list[str]:
+    """The languages that are compared with the target."""
+    return [code for code in run.curves if code != run.target and run.target in run.curves]
 
 
 def difference_line(
@@ -69,10 +69,9 @@ def difference_line(
         return line.append("too few items in common", "dim")
     curve = paired_difference(first, second, first_language, second_language)
     extremes = sorted({int(curve.mean.argmax()), int(curve.mean.argmin())})
-    shown = [at for at in extremes if abs(curve.mean[at]) >= 0.0005]
+    shown = [at for at in extremes if abs(curve.mean[at]) >= 0.001]
     figures = (
-        f"{curve.mean[at]:+.3f} [{curve.low[at]:+.3f}, {curve.high[at]:+.3f}] "
-        f"at layer {layer_label(first.layers[at])}"
+        f"{with_interval(curve, at, signed)} at layer {layer_label(first.layers[at])}"
         for at in shown
     )
     return line.append("; ".join(figures) or "under 0.001 at every layer")
@@ -124,16 +123,16 @@ def _panel(run: StudyRun, width: int, ink: Ink, ceilings: tuple[float, float]) -
         yield from Chart(run.layers, _probabilities(run), 12, ink, ceilings[0]).lines(width)
         yield Text("entropy, bits", "dim")
         yield from Chart(run.layers, _entropy(run), 6, ink, ceilings[1]).lines(width)
-    yield from study_lines(replace(run, notes=[]), width)
+    yield from study_lines(replace(run, notes=[]), summary_of(run), width)
 
 
 def _differences(runs: Sequence[StudyRun]) -> Iterator[Text]:
-    """Between each model's first two languages, then between each model and the next."""
+    """Between each language and the target, then between each model and the next."""
     drawn = [run for run in runs if run.curves]
     for run in drawn:
-        if len(run.curves) > 1:
-            name = printable(f"{short_name(run.model)}, ") if len(runs) > 1 else ""
-            yield Text(name) + difference_line(run, run, *list(run.curves)[:2])
+        name = printable(f"{short_name(run.model)}, ") if len(runs) > 1 else ""
+        for code in rivals_of(run):
+            yield Text(name) + difference_line(run, run, code, run.target)
     for first, second in pairwise(drawn):
         for language in first.curves:
             yield difference_line(first, second, language, language)
@@ -144,18 +143,20 @@ def print_sweep(runs: Sequence[StudyRun], console: Console) -> None:
     languages = list(dict.fromkeys(language for run in runs for language in run.curves))
     table = Table(box=None, pad_edge=False)
     table.add_column(Text(study_title(runs[0])), overflow="fold")
-    for heading in "accuracy", *(f"{code} peak (layer), mid" for code in languages), "takeover":
+    names = (f"{code} (source)" if code == runs[0].source else code for code in languages)
+    for heading in "accuracy", *(f"{name} peak (layer), mid" for name in names), "takeover":
         table.add_column(Text(printable(heading)), justify="right")
     for run in runs:
         summary = summary_of(run)
         peaks = (
-            f"{probability(own.peak)} ({layer_label(own.peak_layer)}), {own.middle_share:4.0%}"
+            f"{probability(own.peak)} ({layer_label(own.peak_layer)}), "
+            f"{percent(own.middle_share):>4}"
             if (own := summary.languages.get(language))
             else ""
             for language in languages
         )
-        takeover = "never" if (at := summary.takeover_layer) is None else layer_label(at)
-        table.add_row(Text(_model_name(run)), f"{run.accuracy:.0%}", *peaks, takeover)
+        takeover = "unclear" if (at := summary.takeover_layer) is None else layer_label(at)
+        table.add_row(Text(_model_name(run)), percent(run.accuracy), *peaks, takeover)
     console.print(table, Text())
 
 

@@ -1,40 +1,38 @@
 """The summary of a model's curves, as lines of text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from thinkin.core.palette import language_colours
-from thinkin.core.summary import Summary
-from thinkin.core.text import layer_label, printable
-from thinkin.tui.draw.labels import fit, probability
+from thinkin.core.remarks import grid_remarks, takeover
+from thinkin.core.results import Grid
+from thinkin.core.summary import Summary, grid_summary
+from thinkin.core.text import layer_label, percent, printable, probability
+from thinkin.tui.draw.labels import fit
 
 
-def summary_lines(
-    summary: Summary,
-    words: Mapping[str, str] | None = None,
-    overlaps: Sequence[tuple[str, str]] = (),
-    width: int = 40,
-) -> list[Text]:
-    """A table of peaks, then the takeover. `words` are shown beside their labels."""
-    names = {
-        label: printable(f"{label} {(words or {}).get(label, '')}".strip())
-        for label in summary.languages
+def summary_lines(summary: Summary, beside: Mapping[str, str], width: int) -> list[Text]:
+    """A table of peaks, then the takeover. `beside` adds to a label."""
+    names = {k: printable(f"{k} {beside.get(k, '')}".strip()) for k in summary.languages}
+    peaks = {
+        label: probability(own.peak)
+        + ("" if own.unshared_peak is None else f" ({probability(own.unshared_peak)})")
+        for label, own in summary.languages.items()
     }
-    room = max(min(max(map(cell_len, names.values()), default=0), width - 17), 2)
+    peak_width = max(map(len, peaks.values()), default=5)
+    room = max(min(max(map(cell_len, names.values()), default=0), width - 12 - peak_width), 2)
     colours = language_colours(names)
-    lines = [Text(" " * room + "  peak layer  mid", "dim")]
-    for label, language in summary.languages.items():
-        figures = (
-            f" {probability(language.peak)} {layer_label(language.peak_layer):>5}"
-            f" {language.middle_share:4.0%}"
-        )
+    lines = [Text(f"{'':{room}} {' peak':{peak_width}} layer  mid", "dim")]
+    for label, own in summary.languages.items():
+        figures = f" {peaks[label]} {layer_label(own.peak_layer):>5} {percent(own.middle_share):>4}"
         lines.append(Text.assemble((fit(names[label], room), colours[label]), figures))
-    target = printable(summary.target or "")
-    if summary.takeover_layer is None:
-        lines.append(Text(f"{target} never takes over"))
-    else:
-        lines.append(Text(f"{target} takes over at {layer_label(summary.takeover_layer)}"))
-    lines += [Text(printable(f"! {a} and {b} share tokens"), "bold") for a, b in overlaps]
-    return lines
+    return [*lines, Text(printable(takeover(summary)))]
+
+
+def grid_summary_lines(grid: Grid, width: int) -> list[Text]:
+    summary = grid_summary(grid)
+    words = {label: word.typed for label, word in grid.words.items()}
+    remarks = (Text(printable(f"! {remark}"), "bold") for remark in grid_remarks(grid, summary))
+    return [*summary_lines(summary, words, width), *remarks]

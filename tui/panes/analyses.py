@@ -7,7 +7,7 @@ from thinkin.core.engine.messages import DirectionTask, FitTask, Note, Priority,
 from thinkin.core.fit import read_training_text
 from thinkin.data.errors import InputError
 from thinkin.tui.dialogs.form import Field, Form, number
-from thinkin.tui.dialogs.saving import typed_path
+from thinkin.tui.dialogs.saving import ENCODING, typed_path
 from thinkin.tui.panes.heatmaps import HeatmapsPane
 from thinkin.tui.state.context import Context
 from thinkin.tui.state.feeds import AnswerFeed, Feed
@@ -105,13 +105,14 @@ class AnalysesPane(HeatmapsPane):
     async def action_fit(self) -> None:
         def accept(values: dict[str, str]) -> None:
             path = typed_path(values["Text file"])
-            text, _ = read_training_text(path)
+            text = read_training_text(path, values["Encoding"].strip() or None)
+            self.context.files_read.append(path)
             typed_path(values["Save in"])
             task = FitTask(text, values["Save in"].strip())
             self._side_job.start(self.context.workspace.model, task, Priority.BACKGROUND)
 
         self.require_live()
-        fields = [Field("Text file"), Field("Save in", "tuned-lens")]
+        fields = [Field("Text file"), Field("Save in", "tuned-lens"), ENCODING]
         about = "It trains in the background. If it is stopped, the same answers resume it."
         await self.app.push_screen(Form("Train a tuned lens", fields, accept, about))
 

@@ -8,16 +8,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from thinkin.core.options import LensQuery
+from thinkin.core.privacy import shareable
 from thinkin.core.results import Grid
 from thinkin.core.spec import ModelSpec
-from thinkin.core.summary import grid_curves, summarise
-from thinkin.core.text import layer_label, printable
+from thinkin.core.summary import grid_curves
+from thinkin.core.text import layer_label, printable, probability
 from thinkin.data.prompts import PromptEntry
 from thinkin.tui import keys
 from thinkin.tui.draw.chart import ceiling_for, series_of
 from thinkin.tui.draw.heat import Heat
-from thinkin.tui.draw.labels import fit_token, probability
-from thinkin.tui.draw.summary import summary_lines
+from thinkin.tui.draw.labels import fit_token
+from thinkin.tui.draw.summary import grid_summary_lines
 from thinkin.tui.panes.panelled import PanelledPane
 from thinkin.tui.panes.prompted import PromptedPane
 from thinkin.tui.state.context import Context
@@ -84,17 +85,13 @@ class ComparePane(PromptedPane, PanelledPane):
         lines: list[Text] = []
         if curves := grid_curves(grid):
             every = (s for other in self.shown_runs() for s in series_of(grid_curves(other)))
-            summary = self._summary(grid, width)
+            summary = grid_summary_lines(grid, width)
             tall = max(min((height - len(summary)) * 6 // 10, 15), 4)
             lines = [
                 *self.chart(grid, series_of(curves), ceiling_for(every), width, tall),
                 *summary,
             ]
         return [*lines, *self._top_tokens(grid, width, height - len(lines))]
-
-    def _summary(self, grid: Grid, width: int) -> list[Text]:
-        words = {label: word.text for label, word in grid.words.items()}
-        return summary_lines(summarise(grid.layers, grid_curves(grid)), words, grid.overlaps, width)
 
     def _top_tokens(self, grid: Grid, width: int, height: int) -> list[Text]:
         heat, count = Heat(grid, "entropy", self.context.ink), len(grid.layers)
@@ -113,8 +110,8 @@ class ComparePane(PromptedPane, PanelledPane):
 
     def copied_text(self) -> str:
         return "\n".join(
-            "".join(f"{line}\n" for line in (printable(grid.model), *self._summary(grid, 80)))
-            for grid in self.runs()
+            "".join(f"{line}\n" for line in (printable(grid.model), *grid_summary_lines(grid, 80)))
+            for grid in shareable(self.runs())
         )
 
     def action_open(self) -> None:

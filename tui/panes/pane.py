@@ -10,7 +10,8 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from thinkin.core.files import write_atomically
-from thinkin.core.results import Grid, StudyRun
+from thinkin.core.output import OutputFile
+from thinkin.core.results import Grid, Run, StudyRun
 from thinkin.core.spec import ModelSpec, short_name
 from thinkin.core.text import printable
 from thinkin.data.errors import InputError
@@ -19,6 +20,8 @@ from thinkin.tui.state.context import Context
 from thinkin.tui.state.feeds import CANCELLED, Feed
 
 Runs = Sequence[Grid] | Sequence[StudyRun]
+Saving = tuple[str, str, Callable[[OutputFile], Path]]
+"""A file's name, the formats on offer, and what writes the tab and says where it went."""
 
 
 class Pane(Widget, can_focus=True, inherit_bindings=False):
@@ -92,18 +95,20 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
         """What is saved. Raises InputError while there is nothing whole to save."""
         raise NotImplementedError
 
-    def saving(self) -> tuple[str, str, Callable[[Path], None]]:
-        """A file's name, the formats on offer, and what writes the tab as it is now."""
+    def saving(self) -> Saving:
         runs, text = self.runs(), self.copied_text()
-        colouring = self.saved_colouring()
+        colouring, whole = self.saved_colouring(), len(runs) == len(self.feeds())
 
-        def write(path: Path) -> None:
+        def write_runs(runs: Sequence[Run], path: Path) -> None:
             from thinkin.core.export import export
 
             if path.suffix.lower() == ".txt":
                 write_atomically(path, text.encode())
             else:
                 export(runs, path, colouring=colouring)
+
+        def write(output: OutputFile) -> Path:
+            return output.save(runs, whole=whole, write=write_runs)
 
         formats = (
             ".json opens in `thinkin view`; .csv .svg .png .pdf .html; .txt is the copied text."

@@ -14,7 +14,7 @@ from textual.widgets import TextArea
 
 from thinkin.core.results import Grid
 from thinkin.data.errors import InputError, ThinkinError
-from thinkin.data.files import decode
+from thinkin.data.files import read_text
 from thinkin.tui.dialogs.prompting import bookmark_form, words_form
 from thinkin.tui.panes.pane import Pane
 from thinkin.tui.state.catalogue import builtin_prompts
@@ -71,7 +71,7 @@ class PromptedPane(Pane):
                 raise ThinkinError("This terminal cannot hand over to an editor.") from error
             if status:
                 raise ThinkinError(f"{editor} failed, so the prompt is unchanged. Check $EDITOR.")
-            text, _ = decode(path.read_bytes(), path)
+            text = read_text(path)
         self.context.update(prompt=text.removesuffix("\n"))
 
     async def action_words(self) -> None:

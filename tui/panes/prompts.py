@@ -1,6 +1,5 @@
 """The Prompts tab: everything there is to open, filtered as you type."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,6 +11,7 @@ from textual.widgets import Static
 
 from thinkin.core.errors import describe
 from thinkin.core.files import write_atomically
+from thinkin.core.output import OutputFile
 from thinkin.core.text import printable
 from thinkin.data.errors import InputError
 from thinkin.data.prompts import PromptEntry
@@ -19,9 +19,9 @@ from thinkin.tui import keys
 from thinkin.tui.dialogs.dialog import LineInput
 from thinkin.tui.dialogs.form import Field, Form
 from thinkin.tui.dialogs.prompting import bookmark_form
-from thinkin.tui.dialogs.saving import typed_path
+from thinkin.tui.dialogs.saving import ENCODING, typed_path
 from thinkin.tui.draw.labels import fit
-from thinkin.tui.panes.pane import Pane
+from thinkin.tui.panes.pane import Pane, Saving
 from thinkin.tui.state import library
 from thinkin.tui.state.catalogue import Catalogue
 from thinkin.tui.state.context import Context
@@ -36,7 +36,7 @@ class PromptsPane(Pane):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._catalogue = Catalogue(context, self.say)
+        self._catalogue = Catalogue(context)
         self._search = LineInput(placeholder=f"{self.key('find')} to search")
         self._rows: Rows[PromptEntry] = Rows(self._row, self._groups, "Nothing matches.")
         self._preview = Static(classes="preview")
@@ -153,13 +153,14 @@ class PromptsPane(Pane):
     async def action_add_file(self) -> None:
         async def accept(values: dict[str, str]) -> None:
             path = typed_path(values["File"]).absolute()
-            await self._catalogue.add_file(str(path))
-            files = (*self.context.workspace.prompt_files, str(path))
-            self.context.update(prompt_files=tuple(dict.fromkeys(files)))
+            encoding = values["Encoding"].strip() or None
+            await self._catalogue.add_file(str(path), encoding)
+            added = self.context.workspace.with_prompt_file(str(path), encoding)
+            self.context.update(prompt_files=added.prompt_files, encodings=added.encodings)
             self._look_up(reload=True)
 
         about = "Text with a prompt a line, JSON Lines, or a table with a prompt column."
-        await self.app.push_screen(Form("Add prompts", [Field("File")], accept, about))
+        await self.app.push_screen(Form("Add prompts", [Field("File"), ENCODING], accept, about))
 
     def action_remove(self) -> None:
         entry, files = self._rows.current, self.context.workspace.prompt_files
@@ -184,14 +185,16 @@ class PromptsPane(Pane):
     def copied_text(self) -> str:
         return self._entry.text
 
-    def saving(self) -> tuple[str, str, Callable[[Path], None]]:
+    def saving(self) -> Saving:
         entries, text = self._rows.items, self.copied_text()
 
-        def write(path: Path) -> None:
+        def write(output: OutputFile) -> Path:
+            path = output.path
             if path.suffix.lower() not in (".jsonl", ".txt"):
                 raise InputError("Prompts are saved as .jsonl or .txt. Change the ending.")
             records = [{"prompt": e.text, "words": e.words, "title": e.title} for e in entries]
             listing = msgspec.json.Encoder().encode_lines(records)
             write_atomically(path, text.encode() if path.suffix.lower() == ".txt" else listing)
+            return path
 
         return "prompts.jsonl", ".jsonl is every prompt listed; .txt is the selected one.", write

@@ -11,17 +11,19 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from thinkin.core.palette import language_colours
+from thinkin.core.privacy import shareable
+from thinkin.core.remarks import from_cache
 from thinkin.core.results import Curve, StudyItem, StudyRun
 from thinkin.core.spec import ModelSpec, short_name
-from thinkin.core.study.curves import counted_items, paired_difference, paired_items
+from thinkin.core.study.curves import counted_items, paired_difference, paired_items, summary_of
 from thinkin.core.study.plan import StudyPlan
-from thinkin.core.text import layer_label, printable
+from thinkin.core.text import layer_label, printable, probability
 from thinkin.data.errors import InputError
 from thinkin.tui import keys
 from thinkin.tui.dialogs.study_setup import study_form
 from thinkin.tui.draw.chart import Series, ceiling_for, series_of
-from thinkin.tui.draw.labels import fit, probability
-from thinkin.tui.draw.study import difference_line, study_lines, study_title
+from thinkin.tui.draw.labels import fit
+from thinkin.tui.draw.study import difference_line, rivals_of, study_lines, study_title
 from thinkin.tui.panes.panelled import PanelledPane
 from thinkin.tui.state.context import Context, spec_of, typed_words
 from thinkin.tui.state.study_feed import StudyFeed
@@ -32,7 +34,7 @@ from thinkin.tui.widgets.rows import Rows
 _CHARTS = {
     "words": "mean probability; dotted: another row's words",
     "entropy": "mean entropy in bits",
-    "languages": "paired difference between two languages",
+    "languages": "paired difference from the target",
     "models": "paired difference from the first model",
 }
 
@@ -76,8 +78,9 @@ class StudyPane(PanelledPane):
 
     def copied_text(self) -> str:
         return "\n".join(
-            "".join(f"{line}\n" for line in (printable(run.model), *study_lines(run, 80)))
-            for run in self.runs()
+            "".join(f"{line}\n" for line in (printable(run.model), *lines))
+            for run in shareable(self.runs())
+            for lines in [study_lines(run, summary_of(run), 80)]
         )
 
     def models(self) -> Sequence[ModelSpec]:
@@ -132,8 +135,8 @@ class StudyPane(PanelledPane):
         first, languages = self.shown_runs()[0], list(run.curves)
         if self._chart == "entropy" and run.entropy:
             return series_of({"bits": run.entropy}), []
-        if self._chart == "languages" and len(languages) > 1:
-            pairs = [(run, languages[0], languages[1])]
+        if self._chart == "languages" and rivals_of(run):
+            pairs = [(run, code, run.target) for code in rivals_of(run)]
         elif self._chart == "models" and run is not first and paired_items(run, first):
             pairs = [(first, code, code) for code in languages if code in first.curves]
         else:
@@ -143,7 +146,7 @@ class StudyPane(PanelledPane):
         }
         series = series_of(curves)
         if self._chart == "languages":
-            series = [replace(series[0], label="−".join(languages[:2]))]
+            series = [replace(each, label=f"{each.label}−{run.target}") for each in series]
         return series, [difference_line(run, *pair) for pair in pairs]
 
     def draw_panel(self, index: int, width: int, height: int) -> list[Text]:
@@ -160,7 +163,8 @@ class StudyPane(PanelledPane):
                 for k, c in run.curves.items()
             ),
         )
-        below = [here, *figures, *study_lines(run, width)]
+        below = [here, *figures, *study_lines(run, feed.summary, width)]
+        below += [Text(cached, "dim")] if (cached := from_cache([run])) else []
         lines = [part for line in below for part in wrap(line, width, console)]
         state = notice_lines(feed, width, console)
         if not series:

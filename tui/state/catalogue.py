@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -29,17 +28,17 @@ def builtin_prompts() -> list[PromptEntry]:
 class Catalogue:
     """A source is indexed once. Only the small ones, history and bookmarks, are read again."""
 
-    def __init__(self, context: Context, note: Callable[[str], None]) -> None:
-        self._context, self._note = context, note
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._files: dict[str, PromptIndex] = {}
         self._builtin: PromptIndex | None = None
         self._sources: list[PromptIndex] = []
         self.groups = [ALL]
         self.outdated = True
 
-    async def add_file(self, name: str) -> None:
+    async def add_file(self, name: str, encoding: str | None) -> None:
         path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
-        entries = await asyncio.to_thread(read_prompts, path, self._note)
+        entries = await asyncio.to_thread(read_prompts, path, encoding)
         self._files[name] = PromptIndex(entries)
 
     def file_of(self, entry: PromptEntry | None, group: str) -> str | None:
@@ -60,7 +59,8 @@ class Catalogue:
         names = list(dict.fromkeys((*context.config.prompt_files, *context.workspace.prompt_files)))
         for name in (name for name in names if name not in self._files):
             try:
-                await self.add_file(name)
+                whole = os.path.abspath(os.path.expanduser(name))  # noqa: PTH100, PTH111
+                await self.add_file(name, context.workspace.encodings.get(whole))
             except ThinkinError as error:
                 errors.append(error)
                 self._files[name] = PromptIndex([])

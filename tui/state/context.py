@@ -3,12 +3,13 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Protocol
 
 from thinkin.core.cells import PartialGrid
 from thinkin.core.engine.client import Engine
 from thinkin.core.engine.messages import Failed, Loaded
-from thinkin.core.options import LensQuery, View, split_synonyms
+from thinkin.core.options import LensQuery, View, as_words
 from thinkin.core.results import Grid, Run, StudyRun, WordScore
 from thinkin.core.spec import DTYPES, QUANTIZATIONS, ModelSpec
 from thinkin.data.config import Config
@@ -32,7 +33,7 @@ def spec_of(run: Run) -> ModelSpec:
 
 
 def typed_words(words: dict[str, WordScore]) -> dict[str, str]:
-    return {label: "|".join((word.text, *word.synonyms)) for label, word in words.items()}
+    return {label: word.typed for label, word in words.items()}
 
 
 class Context:
@@ -57,6 +58,8 @@ class Context:
         self.approved: set[str] = set()
         """Models whose large download the user has agreed to."""
         self.approves_all = self.debug = False
+        self.files_read: list[Path] = []
+        """A result that is viewed, and texts that are trained on."""
         self.playlist: Sequence[PromptEntry] = self.saved_prompts()
         self.playing = 0
         self._grids: dict[tuple[ModelSpec, tuple[ModelSpec, ...], LensQuery], PartialGrid] = {}
@@ -66,6 +69,17 @@ class Context:
     @property
     def ink(self) -> Ink:
         return replace(self.terminal, ramp=self.workspace.ramp)
+
+    def inputs(self) -> list[str | Path | None]:
+        """What no save may write over."""
+        now = self.workspace
+        specs = filter(None, (now.model, now.beside, *now.compared, *now.studied))
+        listed = (
+            *now.prompt_files,
+            *self.config.prompt_files,
+            now.study.get("Word list", "").strip(),
+        )
+        return [*self.files_read, *listed, now.tuned_lens, *(spec.name for spec in specs)]
 
     def saved_prompts(self) -> list[PromptEntry]:
         words = {grid.prompt: typed_words(grid.words) for grid in self.saved_grids}
@@ -77,7 +91,7 @@ class Context:
         self.on_change()
 
     def open_prompt(self, text: str, words: dict[str, str], **changes: Any) -> None:
-        split_synonyms(words)
+        as_words(words)
         self.update(prompt=text, words=words, **changes)
 
     def query(self, entry: PromptEntry | None = None, **settings: Any) -> LensQuery:
@@ -85,7 +99,7 @@ class Context:
         now = self.workspace
         prompt, words = (entry.text, entry.words) if entry else (now.prompt, now.words)
         settings.setdefault("view", View(now.sublayers))
-        return LensQuery(prompt, split_synonyms(words), now.top_k, chat=now.chat, **settings)
+        return LensQuery(prompt, as_words(words), now.top_k, chat=now.chat, **settings)
 
     def neighbours(self) -> list[PromptEntry]:
         """The next and the previous prompt, while the current one comes from the list."""
@@ -95,7 +109,7 @@ class Context:
         usable = []
         for entry in (self.playlist[(self.playing + step) % count] for step in (1, -1)):
             with suppress(InputError):  # it is reported if the user steps to it
-                split_synonyms(entry.words)
+                as_words(entry.words)
                 usable.append(entry)
         return usable
 

@@ -7,8 +7,9 @@ from thinkin.core.engine.messages import Failed, Priority, Reply, StudyTask
 from thinkin.core.progress import Progress
 from thinkin.core.results import StudyRun
 from thinkin.core.spec import ModelSpec
-from thinkin.core.study.curves import combine, restyle
+from thinkin.core.study.curves import combine, restyle, summary_of
 from thinkin.core.study.plan import StudyPlan, StudyStep
+from thinkin.core.summary import Summary
 from thinkin.tui.state.context import Context
 from thinkin.tui.state.feeds import Feed
 
@@ -19,6 +20,15 @@ class StudyFeed(Feed):
         self.run: StudyRun | None = None
         self._new: list[StudyRun] = []
         self._next_combining = 0.0
+        self._summarised: tuple[StudyRun, Summary] | None = None
+
+    @property
+    def summary(self) -> Summary:
+        """Kept, since its intervals are too slow to work out at every key."""
+        assert self.run
+        if self._summarised is None or self._summarised[0] is not self.run:
+            self._summarised = self.run, summary_of(self.run)
+        return self._summarised[1]
 
     def begin(self, spec: ModelSpec, plan: StudyPlan) -> None:
         self.run, self._new = None, []

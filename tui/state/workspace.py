@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from thinkin.core.files import write_atomically
-from thinkin.core.options import LensQuery, split_synonyms
+from thinkin.core.options import LensQuery, as_words
 from thinkin.core.results import Shift
 from thinkin.core.spec import ModelSpec
 from thinkin.data.folders import state_folder
@@ -57,6 +57,8 @@ class Workspace(msgspec.Struct, frozen=True):
     study: dict[str, str] = {}
     """The Study tab's form."""
     prompt_files: tuple[str, ...] = ()
+    encodings: dict[str, str] = {}
+    """Of the prompt files that are not Unicode."""
 
     def changed(self, **changes: Any) -> "Workspace":
         """A copy with the changes, less whatever they make meaningless."""
@@ -67,6 +69,14 @@ class Workspace(msgspec.Struct, frozen=True):
         if any(changes.get(f, getattr(self, f)) != getattr(self, f) for f in ("prompt", "chat")):
             stale |= {"continuation": (), "column": None}
         return replace(self, **stale | changes)
+
+    def with_prompt_file(self, name: str, encoding: str | None) -> "Workspace":
+        others = {file: known for file, known in self.encodings.items() if file != name}
+        return replace(
+            self,
+            prompt_files=tuple(dict.fromkeys((*self.prompt_files, name))),
+            encodings=others | ({name: encoding} if encoding else {}),
+        )
 
     def peers(self, spec: ModelSpec) -> tuple[ModelSpec, ...]:
         """The models that share a precision with `spec`: those beside it in any tab, and theirs."""
@@ -107,7 +117,7 @@ class WorkspaceFiles:
             with suppress(OSError):
                 try:
                     workspace = msgspec.json.decode(path.read_bytes(), type=Workspace)
-                    words = split_synonyms(workspace.words)
+                    words = as_words(workspace.words)
                     LensQuery("", words, workspace.top_k).check()
                 except (msgspec.DecodeError, ValueError):
                     damaged.append(path.rename(path.with_suffix(".damaged")))

@@ -1,0 +1,74 @@
+"""Word lists that others publish in layouts of their own, as tables in ours."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from thinkin.data.errors import InputError
+from thinkin.data.files import MAX_ROWS, too_many_rows
+from thinkin.data.languages import language_code, list_code
+from thinkin.data.table import Row, Table
+
+_LONG = ("lang", "word_original", "word_translation")
+_LONG_CLOZE = "blank_prompt_translation_masked"
+_NAMED_PAIR = re.compile(r"(?<![a-z])(?=([a-z]{2})[-_]([a-z]{2})(?![a-z]))")
+
+
+def is_long(headings: Sequence[str]) -> bool:
+    """Wendler et al.'s layout has a row for each English word and language."""
+    return {*_LONG} <= {heading.lower() for heading in headings}
+
+
+def widened(table: Table, path: Path) -> Table:
+    """A long table with a column for each language, and a row for each English word."""
+    headings = [heading.lower() for heading in table.header]
+    concepts: dict[tuple[str, int], tuple[int, dict[str, str]]] = {}
+    seen: Counter[tuple[str, str]] = Counter()
+    for number, cells in table.rows:
+        record = dict(zip(headings, cells, strict=True))
+        name, english, word = (record[heading].strip() for heading in _LONG)
+        if not (code := list_code(name)):
+            raise InputError(f"{path}, row {number}: no language. Fill in its `lang`.")
+        seen[code, english] += 1
+        _, concept = concepts.setdefault((english, seen[code, english]), (number, {"en": english}))
+        concept[code] = word
+        if _LONG_CLOZE in record:
+            concept[f"{code}_prompt_masked"] = record[_LONG_CLOZE]
+    header = list(dict.fromkeys(name for _, concept in concepts.values() for name in concept))
+    rows = [Row(n, [concept.get(name, "") for name in header]) for n, concept in concepts.values()]
+    return Table(header, rows)
+
+
+def dictionary(text: str, path: Path) -> Table | None:
+    """For a word and its translation on each line, as MUSE has them. None for any other text.
+
+    A first line or the file's name gives the languages. A word's translations are synonyms.
+    """
+    lines = [(n, line.strip()) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
+    if len(lines) < 2:
+        return None
+    separator = "\t" if "\t" in lines[-1][1] else None
+    named = _languages_in_name(path)
+    first = [language_code(cell) for cell in re.split(r"[\s,;]+", lines[0][1])]
+    has_header = bool({*first} & {*named}) or not named
+    languages = [code for code in first if code] if has_header else named
+    if len(languages) != 2 or len(first) != 2 or (has_header and separator and "\t" in lines[0][1]):
+        return None
+    translations: dict[str, tuple[int, list[str]]] = {}
+    for number, line in lines[has_header:]:
+        pair = line.split(separator)
+        is_csv = not separator and re.search("[,;]", line)
+        if len(pair) != 2 or is_csv or [*map(language_code, pair)] == languages:
+            return None
+        translations.setdefault(pair[0], (number, []))[1].append(pair[1])
+    if len(translations) > MAX_ROWS:
+        raise too_many_rows(path)
+    rows = [Row(n, [word, "|".join(others)]) for word, (n, others) in translations.items()]
+    return Table(languages, rows)
+
+
+def _languages_in_name(path: Path) -> list[str]:
+    """As in `en-de.0-5000.txt`."""
+    pairs = (list(pair) for pair in _NAMED_PAIR.findall(path.name))
+    return next((pair for pair in pairs if [*map(language_code, pair)] == pair), [])
