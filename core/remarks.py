@@ -1,5 +1,6 @@
 """What must be said beside a summary, in the same words in the terminal, a figure and a page."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
@@ -22,10 +23,14 @@ def takeover(summary: Summary) -> str:
     return f"{summary.target} takes over at {layer_label(summary.takeover_layer)}"
 
 
+def _plain(spelling: str) -> str:
+    return unicodedata.normalize("NFKC", spelling).strip().casefold()
+
+
 def grid_remarks(grid: Grid, summary: Summary) -> Iterator[str]:
     for label, word in grid.words.items():
         own = summary.languages[label]
-        is_synonym = own.peak_spelling.strip().casefold() not in ("", word.text.casefold())
+        is_synonym = _plain(own.peak_spelling) not in ("", _plain(word.text))
         if word.synonyms and is_synonym:
             yield f"{label} peaks as {token_label(own.peak_spelling)}"
     for first, second in grid.overlaps:

@@ -48,7 +48,7 @@ def layer_label(layer: float) -> str:
 
 def probability(value: float) -> str:
     """Five cells wide."""
-    if value >= 0.001 or value == 0:
+    if value >= 0.00095 or value == 0:
         return f"{value:.3f}"
     return f"{value:.0e}" if value >= 1e-99 else "0.000"
 

@@ -43,6 +43,8 @@ class Panel:
     """What the legend calls each curve."""
     controls: Mapping[str, Curve] = field(default_factory=dict)
     entropy: Curve | None = None
+    row: str = ""
+    """Of several models, the panels of one quantity and row stand side by side."""
 
 
 def in_rows(things: Sequence[_Thing], columns: int = MAX_COLUMNS) -> list[Sequence[_Thing]]:

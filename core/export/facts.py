@@ -133,7 +133,9 @@ def _which(some: Sequence[StudyRun], among: Sequence[StudyRun]) -> str:
     if len(models) * len(settings) > len({*pairs}):
         return "; ".join(map(", ".join, pairs))
     telling = zip((models, settings), zip(*every, strict=True), strict=True)
-    return "; ".join(", ".join(names) for names, all_names in telling if {*names} != {*all_names})
+    return ", ".join(
+        " and ".join(names) for names, all_names in telling if {*names} != {*all_names}
+    )
 
 
 def leads_from(layer: float | None) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import groupby
 
 import numpy as np
 
@@ -59,10 +58,10 @@ def _draw(
     if len(grids) == 1:
         draw_panels(sheet, in_rows(panels, columns))
     else:
-        kinds = groupby(
-            sorted(panels, key=lambda p: p.quantity, reverse=True), lambda p: p.quantity
-        )
-        draw_panels(sheet, [row for _, kind in kinds for row in in_rows(list(kind), columns)])
+        kinds: dict[tuple[str, str], list[Panel]] = {}
+        for panel in panels:
+            kinds.setdefault((panel.quantity, panel.row), []).append(panel)
+        draw_panels(sheet, [row for kind in kinds.values() for row in in_rows(kind, columns)])
     for line in dict.fromkeys(map(provenance, grids)):
         sheet.write(line, 6)
 

@@ -44,13 +44,16 @@ def add_table(
     rows: Iterable[Iterable[str]] = (),
     style_class: str = "",
 ) -> Element:
-    """Returns the table's body."""
+    """Returns the table's body. A string among the rows heads those after it."""
     table = add(add(parent, "div", "", "scroll"), "table", "", style_class)
     heading, body = add(add(table, "thead"), "tr"), add(table, "tbody")
     for name in header:
         add(heading, "th", name)
     for row in rows:
         line = add(body, "tr")
+        if isinstance(row, str):
+            add(line, "th", row, colspan=str(len(heading)))
+            continue
         for text in row:
             add(line, "td", text)
     return body

@@ -1,6 +1,6 @@
 """Writes the paper's experiments: their figures and tables, and one page that holds them all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -16,7 +16,9 @@ from thinkin.core.export.verdicts import verdict, verdicts
 from thinkin.core.export.window import Window
 from thinkin.core.files import write_atomically
 from thinkin.core.privacy import shareable
+from thinkin.core.results import Grid
 from thinkin.core.study.paper import Experiment
+from thinkin.data.wordlist import BUILT_IN
 
 _POSITIONS = 18
 """With more, a heatmap's text is too small at the width of a page."""
@@ -24,6 +26,10 @@ _POSITIONS = 18
 _CAUTION = (
     "Each claim is about the paper's own models and word list. Beside it is what the models below "
     "did. This page does not judge whether a claim holds."
+)
+_BUILT_IN = (
+    "The word list is thinkin's own, which is model-written and not the paper's. A study leaves "
+    "out the rows whose words its languages share, so a figure's panels can differ in their rows."
 )
 _FIGURE_1 = (
     "The prompt is the line that the paper prints, with no examples before it. French is the "
@@ -43,6 +49,8 @@ def write_paper(experiments: Sequence[Experiment], folder: Path | str) -> Path:
     page.add(body, "p", _CAUTION)
     runs = [run for each in experiments for run in each.runs]
     page.add_notes(body, map(facts.provenance, runs))
+    if any(run.word_list == BUILT_IN for each in experiments for run in each.studies):
+        page.add_notes(body, [_BUILT_IN])
     contents = page.add(body, "nav")
     for experiment in experiments:
         page.add(contents, "a", experiment.title.partition(":")[0], href=f"#{experiment.id}")
@@ -59,12 +67,17 @@ def write_paper(experiments: Sequence[Experiment], folder: Path | str) -> Path:
 def _figure(experiment: Experiment) -> Drawing:
     if not (grids := experiment.own_grids):
         return study_figure(experiment.studies)
+
+    def notes_of(grid: Grid) -> Iterable[str]:
+        notes = [questions.peak_note(grid)] if experiment.has_questions else facts.grid_notes(grid)
+        return verdict(grid, experiment.answer), *notes
+
     return lens_figure(
         grids,
         "entropy",
         [Window(grid.layers[-1] // 2, -_POSITIONS) for grid in grids],
         panels_of=questions.question_panels if experiment.has_questions else None,
-        notes_of=lambda grid: (verdict(grid, experiment.answer), *facts.grid_notes(grid)),
+        notes_of=notes_of,
     )
 
 

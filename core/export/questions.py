@@ -1,6 +1,8 @@
 """The culture questions' panels and table: each answer by language, beside a control."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
@@ -8,20 +10,14 @@ from thinkin.core.export import facts
 from thinkin.core.export.charts import Panel
 from thinkin.core.export.verdicts import given, is_right, words_of
 from thinkin.core.export.window import Window
-from thinkin.core.results import Curve, Grid, WordScore
+from thinkin.core.results import Array, Curve, Grid, WordScore
 from thinkin.core.summary import summarise
 from thinkin.core.text import layer_label, probability, token_label
 from thinkin.data.culture import CultureQuestion, culture_questions
 from thinkin.data.languages import english_name
 
 _SIDES = ("local", "rival", "control")
-QUESTION_COLUMNS = (
-    "question",
-    "model",
-    "answers",
-    *(name for side in _SIDES for name in (side, "peak")),
-    "local leads from",
-)
+QUESTION_COLUMNS = ("model", "answers", *(f"{side} peak" for side in _SIDES), "local leads from")
 QUESTION_TERMS = (
     "The rival is the answer for the United States, and the control is right in neither place. A "
     "peak is of all the spellings listed, and names the likeliest of them. The local answer leads "
@@ -47,29 +43,43 @@ def question_panels(grid: Grid, title: str, window: Window) -> Iterator[Panel]:
     for side, name in ("local", "The local answer"), ("rival", "The American answer"):
         names = {code: f"{english_name(code)}: {word.typed}" for code, word in words(side).items()}
         subtitle, layers = f"{name}. Control: {control}", grid.layers[rows]
+        own, control_curves = curves(side), curves("control")
         yield Panel(
-            title, subtitle, "word probability", layers, curves(side), names, curves("control")
+            title, subtitle, "word probability", layers, own, names, control_curves, row=side
         )
 
 
-def question_rows(grids: Sequence[Grid]) -> Iterator[list[str]]:
-    """Under `QUESTION_COLUMNS`."""
-    previous = None
-    for grid in grids:
-        row = [_question(grid).gloss if grid.prompt != previous else ""]
-        mark = "right" if is_right(grid, "local") else "wrong"
-        row += [facts.model_title(grid, grids), f"{given(grid)} ({mark})"]
-        totals = {}
-        for side in _SIDES:
-            words = words_of(grid, side)
-            curves = np.exp([word.logprob for word in words])
-            totals[side] = curves.sum(0)
-            at = int(totals[side].argmax())
-            spelling = token_label(words[int(curves[:, at].argmax())].spelling_at(at))
-            peak = f"{probability(totals[side][at])} at {layer_label(grid.layers[at])}"
-            row += ["|".join(word.typed for word in words), f"{peak}, as {spelling}"]
-        yield [*row, facts.leads_from(summarise(grid.layers, totals, "local").takeover_layer)]
-        previous = grid.prompt
+def _total(grid: Grid, side: str) -> Array:
+    """[layer], over all of an answer's spellings."""
+    total: Array = np.exp([word.logprob for word in words_of(grid, side)]).sum(0)
+    return total
+
+
+def _peak(grid: Grid, side: str) -> str:
+    at = int((total := _total(grid, side)).argmax())
+    word = max(words_of(grid, side), key=lambda word: word.logprob[at])
+    spelling = token_label(word.spelling_at(at))
+    return f"{probability(total[at])} at layer {layer_label(grid.layers[at])}, as {spelling}"
+
+
+def peak_note(grid: Grid) -> str:
+    return f"Peaks: {'; '.join(f'{side} {_peak(grid, side)}' for side in _SIDES)}."
+
+
+def question_rows(grids: Sequence[Grid]) -> Iterator[Sequence[str]]:
+    """Under `QUESTION_COLUMNS`, each question with its answers and then its models."""
+    for _, own in groupby(grids, attrgetter("prompt")):
+        for number, grid in enumerate(own):
+            if not number:
+                typed = ("|".join(word.typed for word in words_of(grid, side)) for side in _SIDES)
+                yield " · ".join((_question(grid).gloss, *map("{}: {}".format, _SIDES, typed)))
+            summary = summarise(grid.layers, {side: _total(grid, side) for side in _SIDES}, "local")
+            yield (
+                facts.model_title(grid, grids),
+                f"{given(grid)} ({'right' if is_right(grid, 'local') else 'wrong'})",
+                *(_peak(grid, side) for side in _SIDES),
+                facts.leads_from(summary.takeover_layer),
+            )
 
 
 def overlap_notes(grids: Sequence[Grid]) -> Iterator[str]:

@@ -17,7 +17,6 @@ MAX_ITEMS = 5_000
 """For each run."""
 
 _SUMMARY = (
-    "model",
     "task",
     "n",
     "accuracy",
@@ -55,18 +54,18 @@ def _name(run: StudyRun, among: Sequence[StudyRun]) -> str:
 
 
 def add_study_summary(parent: Element, runs: Sequence[StudyRun]) -> None:
-    models = [run.model for run in runs]
-    by_model = sorted(runs, key=lambda run: models.index(run.model))
-    page.add_table(parent, _SUMMARY, (row for run in by_model for row in _summary_rows(run, runs)))
+    rows: dict[str, list[Sequence[str]]] = {}
+    for run in runs:
+        rows.setdefault(facts.model_title(run, runs), []).extend(_summary_rows(run))
+    page.add_table(parent, _SUMMARY, (row for model in rows for row in (model, *rows[model])))
     source = [facts.SOURCE_TERMS] if any(run.source in run.curves for run in runs) else []
     page.add_notes(parent, (*facts.notes_of(runs), *source, _READING, facts.STUDY_TERMS))
 
 
-def _summary_rows(run: StudyRun, among: Sequence[StudyRun]) -> Iterator[Sequence[str]]:
+def _summary_rows(run: StudyRun) -> Iterator[Sequence[str]]:
     summary = summary_of(run)
     about = [
-        facts.model_title(run, among),
-        facts.setting(run),
+        facts.setting(run).removesuffix(" translation"),
         f"{len(counted_items(run)):,}",
         percent(run.accuracy) + (", failed" if fails(run) else ""),
         facts.leads_from(summary.takeover_layer) if run.target in run.curves else "",

@@ -36,7 +36,8 @@ def tiling_for(device: torch.device) -> Tiling:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """oneDNN's product has no gradient, so it serves only where none is recorded."""
-    if _HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32 and not torch.is_grad_enabled():
+    suits = _HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32
+    if weight.is_mkldnn or (suits and not torch.is_grad_enabled()):
         product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
         return product
     return functional.linear(x, weight, bias)

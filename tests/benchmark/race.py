@@ -14,7 +14,7 @@ from statistics import median
 import numpy as np
 
 from tests.benchmark import contenders
-from thinkin.core.model.scoring import pose
+from thinkin.core.model.sequences import word_sequences
 from thinkin.core.study.plan import StudyPlan
 
 PEERS = ("nnsight", "transformer-lens")
@@ -42,7 +42,8 @@ def fresh_study(tokenizer, count=STUDY_ITEMS):
     items = []
     for item in _draw.sample(plan.items(), count):
         ids = tokenizer.encode_prompt(item.prompt)
-        found = pose(tokenizer, item.prompt, ids, item.words).sequences
+        spell = partial(word_sequences, tokenizer, item.prompt, tokenizer.encode(item.prompt))
+        found = {code: spell(word, code) for code, word in item.words.items()}
         sequences = {code: list(map(list, each)) for code, each in found.items()}
         items.append(
             {"prompt": item.prompt, "ids": ids, "words": item.words, "sequences": sequences}

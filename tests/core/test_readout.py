@@ -18,7 +18,7 @@ WIDTH = 12
 
 def random_head(vocabulary, scale=1.0, cap=None):
     weight, bias = torch.randn(vocabulary, WIDTH), torch.randn(vocabulary)
-    return Head((), torch.float32, 1.0, weight, bias, scale, cap, may_copy=True)
+    return Head((), None, torch.float32, 1.0, weight, bias, scale, cap, may_copy=True)
 
 
 @given(
@@ -65,7 +65,7 @@ def test_tiles_of_any_size_give_the_whole_softmax(vocabulary, positions, layers,
 def test_the_top_token_has_rank_one_in_half_precision():
     torch.manual_seed(0)
     weight = torch.randn(3000, 256).bfloat16()
-    head = Head((), torch.bfloat16, 1.0, weight, None, 1.0, None, may_copy=True)
+    head = Head((), None, torch.bfloat16, 1.0, weight, None, 1.0, None, may_copy=True)
     states = torch.randn(64, 1, 256)
     top = readout.read_out(head, states, torch.zeros(64, 1, dtype=torch.long)).top_ids[:, 0]
     assert (readout.read_out(head, states, top, ranks_and_kl=True).ranks == 1).all()

@@ -23,8 +23,8 @@ AWKWARD = (
 )
 
 
-def _word(text, layers, draw):
-    logprob = np.log(draw.uniform(0.01, 0.4, layers))
+def _word(text, layers, draw, scale=1):
+    logprob = np.log(draw.uniform(0.01, 0.4, layers) * scale)
     return WordScore(text=text, sequences=[(1, 2)], logprob=logprob)
 
 
@@ -63,8 +63,8 @@ def made_grid(texts=AWKWARD, positions=3, layers=(0, 0.5, 1, 1.5, 2), k=2, **cha
 def made_study(items=4, layers=5, seed=0, text="=1+1", **changes):
     draw = np.random.default_rng(seed)
 
-    def words():
-        return {"en": _word(text, layers, draw), "ja": _word("音楽", layers, draw)}
+    def words(scale=1):
+        return {"en": _word(text, layers, draw, scale), "ja": _word("音楽", layers, draw, scale)}
 
     fields = {
         "model": "owner/model",
@@ -80,7 +80,7 @@ def made_study(items=4, layers=5, seed=0, text="=1+1", **changes):
                 prompt=f"{text}\n{row}",
                 token_ids=[1, 2],
                 words=words(),
-                control=words(),
+                control=words(0.05),
                 entropy=draw.uniform(0, 9, layers),
                 correct=row % 2 == 0,
             )

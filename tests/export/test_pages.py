@@ -60,9 +60,11 @@ def test_a_study_page_lists_its_items(tmp_path):
 
 def test_the_paper_page_sets_each_result_beside_its_claim(tmp_path):
     grid = made_grid(("a", "b"), 2, (0, 1, 2, 3, 4), pins={}, languages={})
-    answers = dict(zip(("local", "rival"), grid.words.values(), strict=True))
-    questions = culture_questions()[:2]
-    grids = [replace(grid, prompt=question.prompt, words=answers) for question in questions]
+    word, questions = replace(grid.words["en"], sequences=[]), culture_questions()[:2]
+    grids = [
+        replace(grid, prompt=q.prompt, words=dict.fromkeys(q.by_language(), word), overlaps=[])
+        for q in questions
+    ]
     study = made_study()
     index = write_paper(
         [

@@ -25,6 +25,10 @@ def here(tiny_folder, planted, tmp_path, monkeypatch):
     shutil.copy(planted / "words.csv", "w.tsv")
 
 
+def names_in(folder):
+    return {path.name for path in Path(folder).iterdir()}
+
+
 def contents():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
@@ -106,7 +110,7 @@ def test_a_whole_result_leaves_no_partial_one(thinkin):
     shutil.copytree("ck", "other")
     for _ in "12":
         assert thinkin("lens", "x", "-m", "ck", "-m", "other", "-o", "out/a.json")[0] == 0
-    assert os.listdir("out") == ["a.json"]
+    assert names_in("out") == {"a.json"}
 
 
 def test_a_pipe_gets_one_document(thinkin):
@@ -141,7 +145,7 @@ def test_a_sweeps_summary_covers_its_folder_and_nothing_stale(thinkin):
     assert sweep("ac", 1) == (0, "acb")
     assert sweep("ab", 2) == (1, "a")
     moved = {"run@b.json", "run@c.json", "run-checkpoints.svg"}
-    assert {*os.listdir(folder / "earlier")} == moved and moved.isdisjoint(os.listdir(folder))
+    assert names_in(folder / "earlier") == moved and moved.isdisjoint(names_in(folder))
 
 
 def test_the_papers_page_is_honest_has_no_path_and_keeps_no_old_figure(
