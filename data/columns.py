@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from thinkin.data.errors import InputError
 from thinkin.data.languages import language_code
-from thinkin.data.spelling import split_bars
+from thinkin.data.spelling import split_bars, tidy
 from thinkin.data.table import Table
 
 Kind = Literal["word", "synonym", "cloze", "prompt_masked", "prompt"]
@@ -91,10 +91,10 @@ def words_in_row(cells: Sequence[str], columns: dict[int, Column]) -> dict[str, 
 
 def _spellings(cell: str) -> tuple[str, ...]:
     """Synonyms come after `|` or, as pandas saves them for Dumas et al., in a Python list."""
-    texts = [cell]
-    if _LIST.fullmatch(cell.strip()):
+    texts = [cell := tidy(cell)]
+    if _LIST.fullmatch(cell):
         with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-            texts = ast.literal_eval(cell.strip())
+            texts = ast.literal_eval(cell)
     # Some programs save é as e and an accent, which a model would tokenise differently.
     words = (unicodedata.normalize("NFC", word) for text in texts for word in split_bars(text))
     return tuple(dict.fromkeys(words))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from thinkin.data.columns import parse_heading
 from thinkin.data.errors import InputError
 from thinkin.data.files import MAX_ROWS, too_many_rows
 from thinkin.data.languages import language_code, list_code
@@ -12,6 +13,10 @@ from thinkin.data.table import Row, Table
 
 _LONG = ("lang", "word_original", "word_translation")
 _LONG_CLOZE = "blank_prompt_translation_masked"
+_HEADINGS = ("source", "src", "target", "tgt", "translation", "word")
+"""A first line with one of these may be a header, which the file's name cannot stand in for."""
+
+_QUOTED = re.compile(r'^"(.+)"$')
 _NAMED_PAIR = re.compile(r"(?<![a-z])(?=([a-z]{2})[-_]([a-z]{2})(?![a-z]))")
 
 
@@ -28,8 +33,8 @@ def widened(table: Table, path: Path) -> Table:
     for number, cells in table.rows:
         record = dict(zip(headings, cells, strict=True))
         name, english, word = (record[heading].strip() for heading in _LONG)
-        if not (code := list_code(name)):
-            raise InputError(f"{path}, row {number}: no language. Fill in its `lang`.")
+        if parse_heading(code := list_code(name), any_code=True) != (code, "word"):
+            raise InputError(f"{path}, row {number}: {name!r} is no language. Give a code, as de.")
         seen[code, english] += 1
         _, concept = concepts.setdefault((english, seen[code, english]), (number, {"en": english}))
         concept[code] = word
@@ -49,15 +54,25 @@ def dictionary(text: str, path: Path) -> Table | None:
     if len(lines) < 2:
         return None
     separator = "\t" if "\t" in lines[-1][1] else None
-    named = _languages_in_name(path)
-    first = [language_code(cell) for cell in re.split(r"[\s,;]+", lines[0][1])]
-    has_header = bool({*first} & {*named}) or not named
-    languages = [code for code in first if code] if has_header else named
-    if len(languages) != 2 or len(first) != 2 or (has_header and separator and "\t" in lines[0][1]):
-        return None
+    cells = re.split(r"[\s,;]+", (first := lines[0][1]).replace('"', ""))
+    headings, named = (
+        [language_code(cell) or cell.lower() for cell in cells],
+        _languages_in_name(path),
+    )
+    if named and {*headings}.isdisjoint((*named, *_HEADINGS)):
+        return _entries(named, lines, separator, path)
+    is_table = separator and separator in first
+    if len(cells) == 2 and all(map(language_code, cells)) and not is_table:
+        return _entries(headings, lines[1:], separator, path)
+    return None
+
+
+def _entries(
+    languages: list[str], lines: list[tuple[int, str]], separator: str | None, path: Path
+) -> Table | None:
     translations: dict[str, tuple[int, list[str]]] = {}
-    for number, line in lines[has_header:]:
-        pair = line.split(separator)
+    for number, line in lines:
+        pair = [_QUOTED.sub(r"\1", cell) for cell in line.split(separator)]
         is_csv = not separator and re.search("[,;]", line)
         if len(pair) != 2 or is_csv or [*map(language_code, pair)] == languages:
             return None

@@ -154,15 +154,17 @@ class Runner:
 
     def run_through(self, tokens: list[int], view: View, cache: Any) -> tuple[Tensor, Any]:
         """One pass of `generate()`, to the model's output. Takes and returns its own cache."""
+        settings = getattr(self.network, "generation_config", None)
+        steps = self.can_step and getattr(settings, "use_cache", None) is not False
         keywords = self._last_logits | (cache or {})
         states, output = self._pass(
-            torch.tensor([tokens]), view, None, True, use_cache=self.can_step, **keywords
+            torch.tensor([tokens]), view, None, True, use_cache=steps, **keywords
         )
         last = self.anatomy.blocks[-1]
         if any(last in {*module.modules()} for module in self.hooked - {last}):
             self._check_output(states[:, -1], output.logits[0, -1])
         kept = ({name: output[name]} for name in _CACHES if output.get(name) is not None)
-        return states, next(kept, None) if self.can_step else None
+        return states, next(kept, None) if steps else None
 
     def _check_output(self, states: Tensor, logits: Tensor) -> None:
         """A hook around the whole stack can change the output in a way that no layer shows."""

@@ -116,3 +116,19 @@ def test_the_app_and_the_help_never_import_torch():
     )
     result = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, check=True)
     assert result.stdout == b"[]\n"
+
+
+def test_editing_keys_and_text_that_arrive_together_keep_their_order(terminal, tiny_folder):
+    app = terminal(THINKIN, "-m", tiny_folder, "-p", "old")
+    app.wait_for("float32")
+    app.type("e\x15\x1b[200~pasted\x1b[201~ ab\x7fc")
+    app.wait_for("│ pasted ac ")
+    app.press("Escape", "w")
+    app.wait_for("Track words")
+    app.type("en=ab\x7fc\r")
+    app.wait_for("en ac ")
+
+
+def test_a_locale_without_utf8_gets_one_line(terminal):
+    screen = terminal(THINKIN, env={"PYTHONIOENCODING": "iso-8859-1"}).wait_for("exit=2")
+    assert "needs UTF-8" in screen and "\\u" not in screen

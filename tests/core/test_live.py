@@ -134,6 +134,7 @@ def generated_logprob(network, prompt_ids, sequence):
     """From generate() itself, held to the sequence."""
     steps = network.generate(
         torch.tensor([prompt_ids]),
+        attention_mask=torch.ones(1, len(prompt_ids), dtype=torch.long),
         max_new_tokens=len(sequence),
         prefix_allowed_tokens_fn=lambda _, ids: [sequence[len(ids) - len(prompt_ids)]],
         do_sample=False,

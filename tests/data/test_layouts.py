@@ -121,3 +121,9 @@ def test_free_text_has_nothing_to_bear_out_a_guess(tmp_path, reader):
     with pytest.raises(InputError, match="--encoding"):
         reader(path)
     assert "夜の音楽" in repr(reader(path, "euc_jp"))
+
+
+def test_a_dictionarys_quotes_and_header_are_not_words(read):
+    assert read('"dog"\t"hund"\n"cat"\t"katze"', "en-de.txt")[0] == {"en": "dog", "de": "hund"}
+    with pytest.raises(InputError, match="no header row"):
+        read("source\ttarget\ndog\thund\n", "en-de.tsv")

@@ -10,6 +10,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from thinkin.core.text import printable
+from thinkin.tui.widgets.ordered import KeysInOrder
 
 Answer = TypeVar("Answer")
 
@@ -30,7 +31,7 @@ class Dialog(ModalScreen[Answer | None]):
             self.dismiss(answer)
 
 
-class LineInput(Input):
+class LineInput(Input, KeysInOrder):
     """One line of text that stays text, and does not blink."""
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:

@@ -5,6 +5,7 @@ from textual import events
 from textual.widgets import TextArea
 
 from thinkin.tui.state.context import Context
+from thinkin.tui.widgets.ordered import KeysInOrder
 
 # The text area would take some control characters for line ends and print others raw. Inside it
 # they are private-use characters, and on screen they are their pictures.
@@ -20,7 +21,7 @@ _PICTURES = {hidden: 0x2400 + code if code < 0x20 else 0xFFFD for code, hidden i
 _TRAILING = {ord(" "): "␣", ord("\u00a0"): "⍽", ord("\u3000"): "＿"}
 
 
-class PromptEditor(TextArea):
+class PromptEditor(TextArea, KeysInOrder):
     def __init__(self, context: Context) -> None:
         super().__init__(soft_wrap=True, highlight_cursor_line=False, placeholder="Type a prompt")
         self._shared = context
