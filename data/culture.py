@@ -24,8 +24,8 @@ class CultureQuestion(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return {"local": self.local, "rival": self.rival, "control": self.control}
 
     def label(self, side: str, writing: str) -> str:
-        """`local` for the answer as the question would write it, and `local en` or the like."""
-        return side if writing == next(iter(self.answers[side])) else f"{side} {writing}"
+        """`local` for the answer as the question would write it, and `local-en` or the like."""
+        return side if writing == next(iter(self.answers[side])) else f"{side}-{writing}"
 
     def by_language(self) -> dict[str, tuple[str, ...]]:
         return {

@@ -67,6 +67,7 @@ def test_the_examples_run(page, stand_in, tmp_path, monkeypatch):
     """Every model is a tiny one, studies are cut short, and the explorer is not opened."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(loading, "obtain", lambda *_, **__: Checkpoint(stand_in))
+    monkeypatch.setattr("thinkin.core.hub.name_errors", lambda _: ())
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"The Eiffel Tower is in")))
     Path("book.txt").write_text("A page of a book. " * 200)
     for text in blocks(page, "toml"):

@@ -10,7 +10,7 @@ from thinkin.core.text import token_label
 
 
 def words_of(grid: Grid, side: str) -> list[WordScore]:
-    return [word for label, word in grid.words.items() if label.partition(" ")[0] == side]
+    return [word for label, word in grid.words.items() if label.partition("-")[0] == side]
 
 
 def is_right(grid: Grid, side: str) -> bool:

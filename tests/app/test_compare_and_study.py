@@ -104,3 +104,23 @@ async def test_a_saved_result_opens_with_no_engine(explorer, tiny):
         assert app.context.engine.process is None
         await app.press("1", "r", "p")
         assert len(app.grid.pins) == 1
+
+
+async def test_a_partial_comparison_is_saved_beside_a_whole_one(
+    explorer, tiny_folder, deeper_folder, tmp_path
+):
+    saved, (first, second) = (
+        tmp_path / "a.json",
+        map(ModelSpec, map(str, (tiny_folder, deeper_folder))),
+    )
+    async with explorer(tab="compare", compared=(first, second)) as app:
+        await app.press("s")
+        await app.answer(saved)
+        await app.until(saved.exists)
+        app.context.update(compared=(first, ModelSpec("./absent")))
+        await app.press("s")
+        await app.see("Only 1 of the 2")
+        await app.answer(saved)
+        await app.answer(saved)
+        await app.until((tmp_path / "a.partial.json").exists)
+    assert [len(open_result(path)) for path in (saved, tmp_path / "a.partial.json")] == [2, 1]

@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmark import checkpoint, large, memory, paths, race, screen
+from tests.benchmark import checkpoint, edited, large, memory, paths, race, screen
 from tests.models import GPT2, SMOLLM
 from thinkin.core import load
 from thinkin.data.folders import cache_folder
 
-PARTS = ("peers", "memory", "screen", "paths")
+PARTS = ("peers", "memory", "screen", "paths", "edited")
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmark", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)} (the default), and large")
@@ -36,4 +36,4 @@ for part in args.parts or PARTS:
     elif part == "screen":
         screen.run(args.rounds)
     else:
-        {"memory": memory, "paths": paths}[part].run()
+        {"memory": memory, "paths": paths, "edited": edited}[part].run()

@@ -126,8 +126,8 @@ def test_paper_loads_once_scores_once_and_outlives_a_failed_model(
     assert [g.prompt for g in saved["figure-4"]] == [q.prompt for q in culture_questions()]
     assert list(saved["section-4.2"][1].curves) == ["en", "ja", "fr"]
     words = {label: word.typed for label, word in saved["figure-4"][0].words.items()}
-    assert [words[f"local{kind}"] for kind in ("", " digits", " en")] == ["四", "4|４", "April"]
-    assert {"rival", "control", "control en"} < words.keys()
+    assert [words[f"local{kind}"] for kind in ("", "-digits", "-en")] == ["四", "4|４", "April"]
+    assert {"rival", "control", "control-en"} < words.keys()
 
 
 def test_paper_names_what_a_list_lacks(planted):

@@ -113,6 +113,8 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
         formats = (
             ".json opens in `thinkin view`; .csv .svg .png .pdf .html; .txt is the copied text."
         )
+        if not whole:
+            formats += f" Only {len(runs)} of the {len(self.feeds())} models have a result."
         return f"thinkin-{self.context.workspace.tab}.json", formats, write
 
     def saved_colouring(self) -> str | None:

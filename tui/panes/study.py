@@ -70,11 +70,13 @@ class StudyPane(PanelledPane):
         return [feed.run for feed in self._feeds if feed.run]
 
     def runs(self) -> list[StudyRun]:
-        if any(feed.busy or (feed.failure and feed.run) for feed in self._feeds):
+        if any(feed.busy for feed in self._feeds):
             raise InputError("The study is not finished. Save it when it is whole.")
-        if not self.shown_runs():
-            raise InputError(f"There is no study yet. Press {self.key('set_up')} to run one.")
-        return self.shown_runs()
+        if finished := [feed.run for feed in self._feeds if feed.run and not feed.failure]:
+            return finished
+        if self.shown_runs():
+            raise InputError(f"The study is not finished. Press {self.key('retry')} to resume it.")
+        raise InputError(f"There is no study yet. Press {self.key('set_up')} to run one.")
 
     def copied_text(self) -> str:
         return "\n".join(
