@@ -116,11 +116,13 @@ async def test_a_partial_comparison_is_saved_beside_a_whole_one(
     async with explorer(tab="compare", compared=(first, second)) as app:
         await app.press("s")
         await app.answer(saved)
-        await app.until(saved.exists)
+        await app.until(lambda: app.app.screen is app.main)
         app.context.update(compared=(first, ModelSpec("./absent")))
+        await app.settle()
         await app.press("s")
-        await app.see("Only 1 of the 2")
+        await app.see("Only 1 of")
         await app.answer(saved)
+        await app.see("Press Enter again")
         await app.answer(saved)
         await app.until((tmp_path / "a.partial.json").exists)
     assert [len(open_result(path)) for path in (saved, tmp_path / "a.partial.json")] == [2, 1]

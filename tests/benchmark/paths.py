@@ -85,7 +85,7 @@ def run():
             )
         _row("Search 10,000 and 100,000 prompts", *map(_search, (10_000, 100_000)))
         study = "study", "--task", "translation", "--source", "fr", "--target", "ja", "--limit"
-        _row("`thinkin study`: 20, 200 items", *(_command(*study, n) for n in (20, 200)))
+        _row("`thinkin study`: 20 items, and all", *(_command(*study, n) for n in (20, 200)))
         _row(
             "`thinkin paper`: 4, 40 items",
             *(_command("paper", "-m", SMOLLM, "-o", folder, "--limit", n) for n in (4, 40)),

@@ -9,7 +9,7 @@ import pytest
 
 from tests.export.made import read_table
 from thinkin.core import open_result
-from thinkin.core.model.model import Model
+from thinkin.core.model import loading
 from thinkin.core.privacy import shareable
 from thinkin.core.results import Run
 
@@ -81,8 +81,8 @@ def test_a_result_can_live_in_the_models_folder(thinkin):
 def test_a_wrong_name_is_reported_first_and_what_finished_is_kept(thinkin, monkeypatch, command):
     shutil.copytree("ck", "other")
     assert thinkin(*command, "-m", "ck", "-m", "other", "-o", "a.json")[0] == 0
-    whole, examine = Path("a.json").read_bytes(), Model._examine
-    monkeypatch.setattr(Model, "_examine", lambda self: print("loading") or examine(self))
+    whole, load = Path("a.json").read_bytes(), loading.load_model
+    monkeypatch.setattr(loading, "load_model", lambda *given: print("loading") or load(*given))
     status, out, err = thinkin(*command, "-m", "ck", "-m", "./typo", "-o", "a.json", "--json")
     assert status and err.index("no folder ./typo") < err.index("loading")
     assert Path("a.json").read_bytes() == whole
@@ -93,15 +93,15 @@ def test_a_wrong_name_is_reported_first_and_what_finished_is_kept(thinkin, monke
 @pytest.mark.parametrize("command", COMMANDS)
 def test_an_interrupt_keeps_the_finished_models(thinkin, monkeypatch, command):
     shutil.copytree("ck", "other")
-    examine = Model._examine
+    load = loading.load_model
 
-    def interrupted(self):
-        if self.name == "other":
+    def interrupted(spec, *others):
+        if spec.name == "other":
             assert open_result("a.json")  # so a kill would have kept it too
             raise KeyboardInterrupt
-        return examine(self)
+        return load(spec, *others)
 
-    monkeypatch.setattr(Model, "_examine", interrupted)
+    monkeypatch.setattr(loading, "load_model", interrupted)
     status, out, _ = thinkin(*command, "-m", "ck", "-m", "other", "-o", "a.json")
     assert status == 130 and "ck" in out and open_result("a.json")[0].model == "ck"
 
