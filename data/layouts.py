@@ -55,10 +55,8 @@ def dictionary(text: str, path: Path) -> Table | None:
         return None
     separator = "\t" if "\t" in lines[-1][1] else None
     cells = re.split(r"[\s,;]+", (first := lines[0][1]).replace('"', ""))
-    headings, named = (
-        [language_code(cell) or cell.lower() for cell in cells],
-        _languages_in_name(path),
-    )
+    headings = [language_code(cell) or cell.lower() for cell in cells]
+    named = _languages_in_name(path)
     if named and {*headings}.isdisjoint((*named, *_HEADINGS)):
         return _entries(named, lines, separator, path)
     is_table = separator and separator in first

@@ -169,9 +169,8 @@ class Runner:
     def _check_output(self, states: Tensor, logits: Tensor) -> None:
         """A hook around the whole stack can change the output in a way that no layer shows."""
         ours, theirs = self.anatomy.head.own_logits(states)[-1], logits.float().to(self.device)
-        if (ours.softmax(0) - theirs.softmax(0)).abs().max() > 1e-4 + 8 * torch.finfo(
-            states.dtype
-        ).eps:
+        error = (ours.softmax(0) - theirs.softmax(0)).abs().max()
+        if error > 1e-4 + 8 * torch.finfo(states.dtype).eps:
             raise InputError(
                 "A hook around the whole model changes its output, which the lens cannot follow at "
                 "the other layers. Put the hook on the final norm or the head."
