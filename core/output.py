@@ -113,9 +113,9 @@ class OutputFolder:
     """`names` are all the files that a command can write there."""
 
     def __init__(self, path: Path, names: Iterable[str | Path], inputs: Inputs = ()) -> None:
-        self.path, self._names = path, list(names)
+        self.path = path
         _check_writable(path, as_folder=True)
-        refuse_inputs((path / name for name in self._names), inputs)
+        refuse_inputs((path / name for name in names), inputs)
         self._beside: Path | None = None
 
     def save(self, results: dict[str, Sequence[Run]], *, whole: bool) -> Path:

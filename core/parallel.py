@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from thinkin.data.errors import InputError
 from thinkin.data.languages import list_code
 from thinkin.data.tasks import DEFAULT_SHOTS, check_languages, translation_line
-from thinkin.data.wordlist import Concept, WordList, builtin_words
+from thinkin.data.wordlist import Concept, WordsLike, word_list
 
 _SHOTS = DEFAULT_SHOTS["translation"]
 
@@ -40,9 +40,9 @@ class Parallel:
 
 
 def parallel_prompts(
-    source: str, target: str, words: WordList | None = None, pairs: int = 32, seed: int = 0
+    source: str, target: str, words: WordsLike = None, pairs: int = 32, seed: int = 0
 ) -> Parallel:
-    words, source, target = words or builtin_words(), list_code(source), list_code(target)
+    words, source, target = word_list(words), list_code(source), list_code(target)
     check_languages(words, (source, target))
     if source == target:
         raise InputError(f"Both languages are {source}. Choose two different ones.")

@@ -7,7 +7,7 @@ from thinkin.core.remarks import grid_remarks, study_remarks
 from thinkin.core.results import Grid, Run, StudyRun
 from thinkin.core.spec import short_name
 from thinkin.core.study.curves import counted_items, summary_of
-from thinkin.core.summary import ABOVE_CONTROL, NOTICEABLE, grid_summary
+from thinkin.core.summary import ABOVE_CONTROL, NOTICEABLE, Summary, grid_summary
 from thinkin.core.text import layer_label, percent
 from thinkin.data.languages import english_name
 
@@ -110,16 +110,20 @@ def sample(run: StudyRun) -> str:
     return f"{count} · accuracy {percent(run.accuracy)}"
 
 
-def study_notes(run: StudyRun) -> Iterator[str]:
-    yield from study_remarks(run, summary_of(run))
+def study_notes(run: StudyRun, summary: Summary) -> Iterator[str]:
+    yield from study_remarks(run, summary)
     yield from run.notes
+
+
+def source_notes(runs: Sequence[StudyRun]) -> list[str]:
+    return [SOURCE_TERMS] if any(run.source in run.curves for run in runs) else []
 
 
 def notes_of(runs: Sequence[StudyRun]) -> list[str]:
     """Each note once, after the models and settings that it is about."""
     about: dict[str, list[StudyRun]] = {}
     for run in runs:
-        for note in study_notes(run):
+        for note in study_notes(run, summary_of(run)):
             about.setdefault(note, []).append(run)
     return [
         f"{which}: {note}" if (which := _which(own, runs)) else note for note, own in about.items()

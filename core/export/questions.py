@@ -11,7 +11,7 @@ from thinkin.core.export.charts import Panel
 from thinkin.core.export.verdicts import given, is_right, words_of
 from thinkin.core.export.window import Window
 from thinkin.core.results import Array, Curve, Grid, WordScore
-from thinkin.core.summary import summarise
+from thinkin.core.summary import NOTICEABLE, summarise
 from thinkin.core.text import layer_label, probability, token_label
 from thinkin.data.culture import CultureQuestion, culture_questions
 from thinkin.data.languages import english_name
@@ -21,7 +21,7 @@ QUESTION_COLUMNS = ("model", "answers", *(f"{side} peak" for side in _SIDES), "l
 QUESTION_TERMS = (
     "The rival is the answer for the United States, and the control is right in neither place. A "
     "peak is of all the spellings listed, and names the likeliest of them. The local answer leads "
-    "from the layer after which it stays above the other two, and above 0.01."
+    f"from the layer after which it stays above the other two, and above {NOTICEABLE}."
 )
 
 

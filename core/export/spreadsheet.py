@@ -158,11 +158,12 @@ def _single(
 
 
 def _run_rows(run: StudyRun, window: Window) -> Iterator[Row]:
-    for name, text in *_about(run, window), *(("note", note) for note in study_notes(run)):
+    summary = summary_of(run)
+    notes = (("note", note) for note in study_notes(run, summary))
+    for name, text in *_about(run, window), *notes:
         yield from (_single(name, text=piece) for piece in _pieces(text))
     yield _single("n", value=len(counted_items(run)))
     yield _single("accuracy", value=run.accuracy)
-    summary = summary_of(run)
     for code, language in summary.languages.items():
         for name, value in asdict(language).items():
             if isinstance(value, str):

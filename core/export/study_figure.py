@@ -57,8 +57,7 @@ def _footnotes(runs: Sequence[StudyRun], window: Window) -> list[str]:
     lines = [*map(facts.method, runs), *(line for run in runs for line in window.omissions(run))]
     if any(run.control for run in runs):
         lines.append("A control is another row's word after the same prompt: the chance level.")
-    if any(run.source in run.curves for run in runs):
-        lines.append(facts.SOURCE_TERMS)
+    lines += facts.source_notes(runs)
     notes = facts.notes_of(runs)
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"The HTML page has {len(notes) - _MAX_NOTES:,} more notes."]

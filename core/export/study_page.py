@@ -9,7 +9,7 @@ from thinkin.core.export.study_figure import study_figure
 from thinkin.core.export.window import Window
 from thinkin.core.remarks import fails, with_interval
 from thinkin.core.results import StudyItem, StudyRun
-from thinkin.core.study.curves import counted_items, paired_difference, summary_of
+from thinkin.core.study.curves import counted_items, paired_difference, rivals_of, summary_of
 from thinkin.core.text import layer_label, percent, probability, signed, token_label
 from thinkin.data.languages import english_name
 
@@ -58,15 +58,16 @@ def add_study_summary(parent: Element, runs: Sequence[StudyRun]) -> None:
     for run in runs:
         rows.setdefault(facts.model_title(run, runs), []).extend(_summary_rows(run))
     page.add_table(parent, _SUMMARY, (row for model in rows for row in (model, *rows[model])))
-    source = [facts.SOURCE_TERMS] if any(run.source in run.curves for run in runs) else []
-    page.add_notes(parent, (*facts.notes_of(runs), *source, _READING, facts.STUDY_TERMS))
+    page.add_notes(
+        parent, (*facts.notes_of(runs), *facts.source_notes(runs), _READING, facts.STUDY_TERMS)
+    )
 
 
 def _summary_rows(run: StudyRun) -> Iterator[Sequence[str]]:
-    summary = summary_of(run)
+    summary, count = summary_of(run), len(counted_items(run))
     about = [
         facts.setting(run).removesuffix(" translation"),
-        f"{len(counted_items(run)):,}",
+        f"{count:,}",
         percent(run.accuracy) + (", failed" if fails(run) else ""),
         facts.leads_from(summary.takeover_layer) if run.target in run.curves else "",
     ]
@@ -75,11 +76,9 @@ def _summary_rows(run: StudyRun) -> Iterator[Sequence[str]]:
     for code, language in summary.languages.items():
         curve, lead = run.curves[code], ""
         at = int(curve.mean.argmax())
-        if code != run.target and run.target in run.curves and len(counted_items(run)) > 1:
+        if code in rivals_of(run) and count > 1:
             lead = with_interval(paired_difference(run, run, code, run.target), at, signed)
-        peak = (
-            with_interval(curve, at) if len(counted_items(run)) > 1 else probability(language.peak)
-        )
+        peak = with_interval(curve, at) if count > 1 else probability(language.peak)
         if language.unshared_peak is not None:
             peak += f" ({probability(language.unshared_peak)})"
         yield (

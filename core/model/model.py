@@ -24,7 +24,7 @@ from thinkin.core.parallel import parallel_prompts
 from thinkin.core.progress import Report, ignore
 from thinkin.core.results import Grid, Run, Scores, Shift, origin_fields
 from thinkin.data.errors import InputError
-from thinkin.data.wordlist import WordsLike, word_list
+from thinkin.data.wordlist import WordsLike
 
 WordLike = str | Sequence[str]
 """A word, or a word followed by its synonyms."""
@@ -189,7 +189,7 @@ class Model:
         report: Report = ignore,
     ) -> Direction:
         """The mean difference between the states that answer in `target` and in `source`."""
-        parallel = parallel_prompts(source, target, word_list(words), pairs, seed)
+        parallel = parallel_prompts(source, target, words, pairs, seed)
         return measure_direction(self, parallel, report)
 
     def fit_lens(

@@ -52,6 +52,11 @@ def counted_items(run: StudyRun) -> list[StudyItem]:
     return [item for item in run.items if item.correct or not run.only_correct]
 
 
+def rivals_of(run: StudyRun) -> list[str]:
+    """The languages that are compared with the target."""
+    return [code for code in run.curves if code != run.target and run.target in run.curves]
+
+
 def combine(parts: Sequence[StudyRun]) -> StudyRun:
     """Join parts of one study, in any order, and compute its curves. It need not be finished."""
     return restyle(

@@ -1,7 +1,7 @@
 """What a study is to measure."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -152,12 +152,12 @@ class StudyPlan(msgspec.Struct, frozen=True):
             return len(shared)
         return sum(row < kept[self.limit - 1] for row in shared)
 
-    def is_plan_of(self, run: StudyRun) -> bool:
-        """Whether the run is this study, on any model."""
+    def recogniser(self) -> Callable[[StudyRun], bool]:
+        """Tells whether a run is this study, on any model."""
         asked = {
             i.row: (i.prompt, {k: as_word(w) for k, w in i.words.items()}) for i in self.items()
         }
-        return (
+        return lambda run: (
             all(getattr(run, name) == value for name, value in self.settings.items())
             and len(run.items) + run.dropped == len(asked)
             and all(

@@ -93,13 +93,13 @@ def saved_studies(
     folder: Path, plan: StudyPlan, points: Sequence[Checkpoint]
 ) -> tuple[dict[str, StudyRun], list[Path]]:
     """A folder's runs of the plan by file name, in the sweep's order, and its other studies."""
-    runs, others = {}, []
+    runs, others, is_planned = {}, [], plan.recogniser()
     listed = (point.result_name for point in points)
     for name in dict.fromkeys((*listed, *sorted(path.name for path in folder.glob("*.json")))):
         with suppress(InputError):  # it is absent, or no result
             run, *more = open_result(folder / name)
             if isinstance(run, StudyRun) and not more:
-                if plan.is_plan_of(run):
+                if is_planned(run):
                     runs[name] = run
                 else:
                     others.append(folder / name)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.export.made import read_table
-from thinkin.core import open_result
+from thinkin.core import open_result, output
 from thinkin.core.model import loading
 from thinkin.core.privacy import shareable
 from thinkin.core.results import Run
@@ -179,3 +179,16 @@ def test_a_folder_is_exported_under_its_own_name(models, names):
     runs = [Run(model=model, versions={"thinkin": "0.2.0"}, layers=None) for model in models]
     hub = Run(model="owner/name@refs/pr/1", revision="abc", versions={"thinkin": "0"}, layers=None)
     assert [run.model for run in shareable([*runs, hub])] == [*names, hub.model]
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, Path.touch])
+def test_a_pipe_or_an_empty_file_has_no_model_to_lose(make, monkeypatch):
+    make(path := Path("place"))
+    monkeypatch.delattr(output, "open_result")  # reading a pipe would never end
+    assert output.OutputFile(path).save([], whole=False, write=lambda *_: None) == path
+
+
+def test_a_shifts_counts_are_not_called_damaged(thinkin):
+    assert thinkin(*SHIFT, "--limit", 1, "-m", "ck", "-o", "counts.json")[0] == 0
+    status, _, err = thinkin("export", "counts.json", "-o", "counts.csv")
+    assert status and "give `thinkin shift` a prompt" in " ".join(err.split())

@@ -12,6 +12,7 @@ from thinkin.core.results import StudyRun
 from thinkin.core.study.curves import counted_items, summary_of
 from thinkin.core.study.paper import Experiment
 from thinkin.core.text import percent, printable
+from thinkin.tui.draw.study import takeover_cell
 
 
 def print_paper(experiments: Sequence[Experiment], console: Console) -> None:
@@ -44,9 +45,7 @@ def _table(runs: Sequence[StudyRun]) -> Table:
             f"{len(counted_items(run)):,}",
             percent(run.accuracy),
             " ".join(shares) if summary.has_shares else "too little to share",
-            "unclear"
-            if summary.takeover_layer is None
-            else facts.leads_from(summary.takeover_layer),
+            takeover_cell(summary),
         )
         table.add_row(*(Text(printable(cell)) for cell in cells))
         previous = run.model

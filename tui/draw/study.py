@@ -12,7 +12,7 @@ from thinkin.core.palette import language_colours
 from thinkin.core.remarks import study_remarks, with_interval
 from thinkin.core.results import StudyRun
 from thinkin.core.spec import short_name
-from thinkin.core.study.curves import paired_difference, paired_items, summary_of
+from thinkin.core.study.curves import paired_difference, paired_items, rivals_of, summary_of
 from thinkin.core.summary import Summary
 from thinkin.core.text import layer_label, percent, printable, probability, signed
 from thinkin.tui.draw.chart import Chart, Series, ceiling_for, series_of
@@ -46,11 +46,6 @@ def study_lines(run: StudyRun, summary: Summary, width: int) -> list[Text]:
         lines += summary_lines(summary, {run.source or "": "(source)"}, width)
     lines += [Text(printable(remark)) for remark in study_remarks(run, summary)]
     return lines + note_lines(run.notes)
-
-
-def rivals_of(run: StudyRun) -> list[str]:
-    """The languages that are compared with the target."""
-    return [code for code in run.curves if code != run.target and run.target in run.curves]
 
 
 def difference_line(
@@ -138,6 +133,10 @@ def _differences(runs: Sequence[StudyRun]) -> Iterator[Text]:
             yield difference_line(first, second, language, language)
 
 
+def takeover_cell(summary: Summary) -> str:
+    return "unclear" if summary.takeover_layer is None else layer_label(summary.takeover_layer)
+
+
 def print_sweep(runs: Sequence[StudyRun], console: Console) -> None:
     """One task on many models, a line each."""
     languages = list(dict.fromkeys(language for run in runs for language in run.curves))
@@ -155,8 +154,7 @@ def print_sweep(runs: Sequence[StudyRun], console: Console) -> None:
             else ""
             for language in languages
         )
-        takeover = "unclear" if (at := summary.takeover_layer) is None else layer_label(at)
-        table.add_row(Text(_model_name(run)), percent(run.accuracy), *peaks, takeover)
+        table.add_row(Text(_model_name(run)), percent(run.accuracy), *peaks, takeover_cell(summary))
     console.print(table, Text())
 
 

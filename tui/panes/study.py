@@ -15,7 +15,13 @@ from thinkin.core.privacy import shareable
 from thinkin.core.remarks import from_cache
 from thinkin.core.results import Curve, StudyItem, StudyRun
 from thinkin.core.spec import ModelSpec, short_name
-from thinkin.core.study.curves import counted_items, paired_difference, paired_items, summary_of
+from thinkin.core.study.curves import (
+    counted_items,
+    paired_difference,
+    paired_items,
+    rivals_of,
+    summary_of,
+)
 from thinkin.core.study.plan import StudyPlan
 from thinkin.core.text import layer_label, printable, probability
 from thinkin.data.errors import InputError
@@ -23,7 +29,7 @@ from thinkin.tui import keys
 from thinkin.tui.dialogs.study_setup import study_form
 from thinkin.tui.draw.chart import Series, ceiling_for, series_of
 from thinkin.tui.draw.labels import fit
-from thinkin.tui.draw.study import difference_line, rivals_of, study_lines, study_title
+from thinkin.tui.draw.study import difference_line, study_lines, study_title
 from thinkin.tui.panes.panelled import PanelledPane
 from thinkin.tui.state.context import Context, spec_of, typed_words
 from thinkin.tui.state.study_feed import StudyFeed
