@@ -1,7 +1,5 @@
 """The user's config file."""
 
-from tomllib import TOMLDecodeError
-
 import msgspec
 
 from thinkin.data.errors import InputError
@@ -30,7 +28,9 @@ def read_config() -> Config:
     path = config_file()
     try:
         own = msgspec.convert(read_toml(path) if path.exists() else {}, Config)
-    except (TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+    except InputError:
+        raise
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise InputError(f"Cannot read {path}: {error}. Correct the file or remove it.") from error
     return msgspec.structs.replace(
         own, aliases=ALIASES | own.aliases, presets=PRESETS | own.presets

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tomllib import TOMLDecodeError
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -75,7 +74,9 @@ def read_sweep(
     """`encoding` is the word list's. `loading`, for `resolve_specs`, overrides the file."""
     try:
         file = msgspec.convert(read_toml(path), _SweepFile)
-    except (TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+    except InputError:
+        raise
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise InputError(
             f"{path} is not a valid sweep file: {error}. See `thinkin sweep --help` for an example."
         ) from error

@@ -12,6 +12,7 @@ from thinkin.core import open_result, output
 from thinkin.core.model import loading
 from thinkin.core.privacy import shareable
 from thinkin.core.results import Run
+from thinkin.data.folders import config_file
 
 STUDY = "study", "--task", "translation", "--source", "fr", "--target", "ja", "--limit", 2
 SHIFT = "shift", "--from", "ja", "--to", "zh", "--pairs", 1
@@ -192,3 +193,14 @@ def test_a_shifts_counts_are_not_called_damaged(thinkin):
     assert thinkin(*SHIFT, "--limit", 1, "-m", "ck", "-o", "counts.json")[0] == 0
     status, _, err = thinkin("export", "counts.json", "-o", "counts.csv")
     assert status and "give `thinkin shift` a prompt" in " ".join(err.split())
+
+
+def test_a_toml_number_that_python_refuses_is_an_error_that_names_the_file(thinkin):
+    config_file().parent.mkdir(parents=True, exist_ok=True)
+    for path, command in (
+        (Path("long.toml"), ("sweep", "long.toml", "-o", "out")),
+        (config_file(), ("lens", "x", "-m", "ck")),
+    ):
+        path.write_text("seed = " + "9" * 5000)
+        status, _, err = thinkin(*command)
+        assert status and path.name in "".join(err.split()) and "--debug" not in err
