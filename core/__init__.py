@@ -3,14 +3,16 @@
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
-from thinkin.core.documents import open_result, save_result
-from thinkin.core.progress import Report, ignore
-from thinkin.core.results import Grid, Scores, StudyRun
-from thinkin.core.spec import resolve_specs
+from thinkin.core.hub.spec import resolve_specs
+from thinkin.core.results.documents import open_result, save_result
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.study import StudyRun
+from thinkin.core.results.words import Scores
+from thinkin.core.support.progress import Report, ignore
 from thinkin.data.errors import InputError, ThinkinError
 
 if TYPE_CHECKING:
-    from thinkin.core.model.model import Model
+    from thinkin.core.api import Model
 
 __all__ = [
     "Grid",
@@ -37,7 +39,7 @@ def load(
 
     `report=print` shows the progress of a download and of the load.
     """
-    from thinkin.core.model.loading import load_model
+    from thinkin.core.loading.loader import load_model
 
     (spec,) = resolve_specs(
         [fspath(model)],

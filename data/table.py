@@ -1,4 +1,4 @@
-"""Finding the header and the rows in a CSV, TSV or xlsx file, as people save them."""
+"""Diagnosis the header and the rows in a CSV, TSV or xlsx file, as people save them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.models import GPT2, SHARED, SMOLLM, save_tiny_model
+from tests.helpers.models import GPT2, SHARED, SMOLLM, save_tiny_model
+from thinkin.tui.cli import run
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -78,3 +79,46 @@ def smollm():
 @pytest.fixture(scope="session")
 def gpt2():
     return _real_model(GPT2)
+
+
+@pytest.fixture(scope="session")
+def deeper_folder(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("models") / "deeper", seed=1, layers=7)
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """A folder with words.csv, and the models `en` and `ja`, named by their latent language."""
+    from tests.helpers.planted import save_planted_model, save_planted_words
+
+    folder = tmp_path_factory.mktemp("planted")
+    for latent in "en", "ja":
+        save_planted_model(folder / latent, latent)
+    save_planted_words(folder / "words.csv")
+    return folder
+
+
+@pytest.fixture
+def scored(monkeypatch):
+    """Grows by every question that a model answers."""
+    from thinkin.core.api import Model
+
+    questions, answer = [], Model.answer
+
+    def counting(self, some, probe):
+        questions.extend(some)
+        return answer(self, some, probe)
+
+    monkeypatch.setattr(Model, "answer", counting)
+    return questions
+
+
+@pytest.fixture
+def thinkin(capfd):
+    """Runs a command, and gives its exit status, standard output and standard error."""
+
+    def call(*arguments):
+        capfd.readouterr()
+        return run(list(map(str, arguments))), *capfd.readouterr()
+
+    return call

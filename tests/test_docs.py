@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from tokenizers import Tokenizer
 
-from tests.models import save_tiny_model
-from thinkin.core.hub import Checkpoint
-from thinkin.core.model import loading
+from tests.helpers.models import save_tiny_model
+from thinkin.core.hub.files import ModelFiles
+from thinkin.core.loading import loader
 from thinkin.data.config import read_config
 from thinkin.data.folders import config_file
 from thinkin.tui.cli import COMMANDS, _parser_for, run
@@ -66,8 +66,8 @@ def stand_in(tmp_path_factory):
 def test_the_examples_run(page, stand_in, tmp_path, monkeypatch):
     """Every model is a tiny one, studies are cut short, and the explorer is not opened."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(loading, "obtain", lambda *_, **__: Checkpoint(stand_in))
-    monkeypatch.setattr("thinkin.core.hub.name_errors", lambda _: ())
+    monkeypatch.setattr(loader, "obtain", lambda *_, **__: ModelFiles(stand_in))
+    monkeypatch.setattr("thinkin.core.hub.downloads.name_errors", lambda _: ())
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"The Eiffel Tower is in")))
     Path("book.txt").write_text("A page of a book. " * 200)
     for text in blocks(page, "toml"):

@@ -58,7 +58,7 @@ class Explorer(App[ThinkinError]):
             return
         context.spawn = lambda work: self.run_worker(work)
         context.engine.on_change = lambda: context.on_change()
-        context.keeper.on_problem = self._warn
+        context.autosave.on_problem = self._warn
         if context.workspace.theme in self.available_themes and not self.no_color:
             self.theme = context.workspace.theme
         self._use_theme(context)
@@ -66,7 +66,7 @@ class Explorer(App[ThinkinError]):
         if context.config.keys:
             self.set_keymap(context.config.keys)
         await self.push_screen(MainScreen(context))
-        for problem in context.keeper.problems:
+        for problem in context.autosave.problems:
             self._warn(problem)
         if not self.is_headless:
             loop = asyncio.get_running_loop()
@@ -85,7 +85,7 @@ class Explorer(App[ThinkinError]):
         context.update(theme=context.workspace.theme if self.no_color else self.theme)
 
     def _warn(self, problem: str | Exception) -> None:
-        from thinkin.core.errors import describe
+        from thinkin.core.support.errors import describe
 
         error = ThinkinError(problem) if isinstance(problem, str) else problem
         self.notify(describe(error), severity="warning", markup=False, timeout=10)
@@ -101,8 +101,8 @@ class Explorer(App[ThinkinError]):
     def keep_everything(self) -> None:
         if self.context:
             if self.context.live:
-                self.context.keeper.remember(self.context.workspace)
-            self.context.keeper.flush()
+                self.context.autosave.remember(self.context.workspace)
+            self.context.autosave.flush()
 
     def _terminate(self) -> None:
         self.keep_everything()  # first, since a stalled terminal can hold up the exit

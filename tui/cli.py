@@ -85,7 +85,7 @@ def run(argv: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        from thinkin.core.errors import describe, safe_message
+        from thinkin.core.support.errors import describe, safe_message
 
         if "--debug" in argv:
             print(safe_message(traceback.format_exc()), file=sys.stderr)

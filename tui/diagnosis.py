@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
-from thinkin.core.errors import describe
-from thinkin.core.files import nearest_existing
-from thinkin.core.finding import Finding
+from thinkin.core.support.diagnosis import Diagnosis
+from thinkin.core.support.errors import describe
+from thinkin.core.support.files import nearest_existing
 from thinkin.data.config import read_config
 from thinkin.data.errors import ThinkinError
 from thinkin.data.folders import cache_folder, config_file, state_folder
@@ -18,24 +18,24 @@ from thinkin.tui.keys import check_keymap
 _DEPTHS = {"truecolor": "True colour", "256": "256 colours", "standard": "16 colours"}
 
 
-def check_terminal(console: Console) -> Iterator[Finding]:
-    def finding(text: str, fine: bool, remedy: str) -> Finding:
-        return Finding("Terminal", text, "" if fine else remedy)
+def check_terminal(console: Console) -> Iterator[Diagnosis]:
+    def diagnosis(text: str, fine: bool, remedy: str) -> Diagnosis:
+        return Diagnosis("Terminal", text, "" if fine else remedy)
 
     if not console.is_terminal:
-        yield finding("This is not a terminal", False, "The explorer needs one: use ssh -t.")
+        yield diagnosis("This is not a terminal", False, "The explorer needs one: use ssh -t.")
         return
     width, height = console.size
-    yield finding(f"{width}×{height} cells", width >= 80 and height >= 24, "Enlarge it to 80×24.")
-    yield finding(
+    yield diagnosis(f"{width}×{height} cells", width >= 80 and height >= 24, "Enlarge it to 80×24.")
+    yield diagnosis(
         f"Encoding {console.encoding}",
         console.encoding.startswith("utf"),
         "Japanese needs UTF-8: export LANG=C.UTF-8.",
     )
     if console.no_color:
-        yield finding("No colour, since NO_COLOR is set; cells are shaded instead", True, "")
+        yield diagnosis("No colour, since NO_COLOR is set; cells are shaded instead", True, "")
     else:
-        yield finding(
+        yield diagnosis(
             _DEPTHS.get(console.color_system or "", "No colour"),
             console.color_system == "truecolor",
             "SSH drops COLORTERM. If your terminal has true colour, export COLORTERM=truecolor.",
@@ -47,26 +47,26 @@ def check_terminal(console: Console) -> Iterator[Finding]:
         if answer.returncode:
             return
         clipboard, _, features = answer.stdout.partition(" ")
-        yield finding(
+        yield diagnosis(
             f"tmux's set-clipboard is {clipboard}",
             clipboard == "on",
             "Copying needs `set -g set-clipboard on` in ~/.tmux.conf.",
         )
-        yield finding(
+        yield diagnosis(
             f"tmux {'passes on' if 'RGB' in features else 'does not pass on'} true colour",
             "RGB" in features,
             "Add `set -as terminal-features ',*:RGB'` to ~/.tmux.conf.",
         )
 
 
-def check_files() -> Iterator[Finding]:
+def check_files() -> Iterator[Diagnosis]:
     try:
         check_keymap(read_config().keys)
-        yield Finding(
+        yield Diagnosis(
             "Files", f"Config: {config_file()}" + " (none yet)" * (not config_file().exists())
         )
     except ThinkinError as error:
-        yield Finding("Files", f"Config: {config_file()}", describe(error))
+        yield Diagnosis("Files", f"Config: {config_file()}", describe(error))
     folders = (
         ("State", state_folder(), "XDG_STATE_HOME"),
         ("Cache", cache_folder(), "THINKIN_CACHE"),
@@ -75,4 +75,4 @@ def check_files() -> Iterator[Finding]:
         nearest = nearest_existing(folder)
         writable = nearest.is_dir() and os.access(nearest, os.W_OK)
         remedy = f"It cannot be written. Point {variable} at a folder that can."
-        yield Finding("Files", f"{name}: {folder}", "" if writable else remedy)
+        yield Diagnosis("Files", f"{name}: {folder}", "" if writable else remedy)

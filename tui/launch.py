@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 from thinkin.data.errors import InputError
 
 if TYPE_CHECKING:
-    from thinkin.core.results import Grid, StudyRun
+    from thinkin.core.results.grid import Grid
+    from thinkin.core.results.study import StudyRun
     from thinkin.tui.state.context import Context
     from thinkin.tui.state.workspace import Workspace
 
@@ -57,8 +58,8 @@ def _prepare(
     from thinkin.core.engine.client import LOCAL_ENGINE, Engine
     from thinkin.data.config import read_config
     from thinkin.tui.keys import check_keymap
+    from thinkin.tui.state.autosave import Autosave
     from thinkin.tui.state.context import Context
-    from thinkin.tui.state.keeper import Keeper
 
     config = read_config()
     check_keymap(config.keys)
@@ -66,9 +67,9 @@ def _prepare(
         remote = args.via and (*shlex.split(args.via), *shlex.split(args.remote_thinkin), "engine")
     except ValueError as error:
         raise InputError(f"--via is not a command: {error}.") from error
-    keeper = Keeper(replaces=not saved)
-    workspace = opening(keeper.restore())
-    context = Context(workspace, keeper, config, Engine(remote or LOCAL_ENGINE), saved)
+    autosave = Autosave(replaces=not saved)
+    workspace = opening(autosave.restore())
+    context = Context(workspace, autosave, config, Engine(remote or LOCAL_ENGINE), saved)
     context.approves_all, context.debug = getattr(args, "yes", False), args.debug
     context.files_read += [args.file] if saved else []
     return context

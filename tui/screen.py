@@ -13,7 +13,7 @@ from textual.widgets import Input, Static
 
 from thinkin.core.engine.client import Link
 from thinkin.core.engine.messages import Failed
-from thinkin.core.spec import ModelSpec
+from thinkin.core.hub.spec import ModelSpec
 from thinkin.data.presets import STARTER_MODEL
 from thinkin.tui.keys import EVERYWHERE, keys_for
 from thinkin.tui.panes.pane import Pane
@@ -82,7 +82,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if self._panes.get(now.tab) is not self.pane:
             self._switch_to(now.tab)
         starter = (
-            now.tab == "lens" and now.model.name == STARTER_MODEL and self.context.keeper.first_run
+            now.tab == "lens"
+            and now.model.name == STARTER_MODEL
+            and self.context.autosave.first_run
         )
         for widget, shown in (self._editor, self.pane.SHOWS_PROMPT), (self._hint, starter):
             if widget.display != shown:

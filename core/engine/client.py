@@ -15,7 +15,7 @@ import msgspec
 
 from thinkin.core.engine import messages
 from thinkin.core.engine.messages import Cancel, Done, Failed, Reply, Request
-from thinkin.core.errors import safe_message
+from thinkin.core.support.errors import safe_message
 
 # -P keeps a folder in the working directory from standing in for a library.
 LOCAL_ENGINE = (sys.executable, "-P", "-m", "thinkin.tui", "engine")

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 import msgspec
 
-from thinkin.core.cells import Columns, PartialGrid
-from thinkin.core.direction import Direction
-from thinkin.core.options import LensQuery
-from thinkin.core.packing import pack, unpack
-from thinkin.core.progress import Progress
-from thinkin.core.spec import ModelSpec
+from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.interventions.shift import Direction
+from thinkin.core.probes.query import LensQuery
+from thinkin.core.results.partial import Columns, PartialGrid
 from thinkin.core.study.plan import StudyPlan, StudyStep
+from thinkin.core.support.binary import from_bytes, to_bytes
+from thinkin.core.support.progress import Progress
 
 PROTOCOL = 3
 """Raise it whenever a message, or a type inside one, changes."""
@@ -65,8 +65,8 @@ class Job(msgspec.Struct):
     """The models that this one is compared with."""
 
 
-class Survey(msgspec.Struct):
-    """Asks for the facts of these models, and of the others in the engine's cache."""
+class ListModels(msgspec.Struct):
+    """Asks for the info of these models, and of the others in the engine's cache."""
 
     specs: list[ModelSpec]
     quantize: str | None = None
@@ -92,7 +92,7 @@ class Loaded(msgspec.Struct):
     longest_prompt: int
 
 
-class ModelFacts(msgspec.Struct, frozen=True):
+class ModelInfo(msgspec.Struct, frozen=True):
     """None is not known."""
 
     name: str
@@ -125,7 +125,7 @@ class Heartbeat(msgspec.Struct):
     pass
 
 
-Request = Job | Survey | Look | Cancel
+Request = Job | ListModels | Look | Cancel
 Reply = (
     Loading
     | Loaded
@@ -134,7 +134,7 @@ Reply = (
     | Columns
     | StudyStep
     | Direction
-    | ModelFacts
+    | ModelInfo
     | Note
     | Failed
     | Done
@@ -146,10 +146,10 @@ _KINDS = {kind.__name__: kind for kind in (*Request.__args__, *Reply.__args__)}
 
 def encode(number: int, message: Request | Reply) -> bytes:
     """One frame. `number` ties replies to their request. srun holds back an unfinished line."""
-    body = pack((number, type(message).__name__, message)) + b"\n"
+    body = to_bytes((number, type(message).__name__, message)) + b"\n"
     return LENGTH.pack(len(body)) + body
 
 
 def decode(body: bytes) -> tuple[int, Any]:
-    number, kind, raw = unpack(body[:-1], tuple[int, str, msgspec.Raw])
-    return number, unpack(raw, _KINDS[kind])
+    number, kind, raw = from_bytes(body[:-1], tuple[int, str, msgspec.Raw])
+    return number, from_bytes(raw, _KINDS[kind])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from thinkin.core.engine.messages import Job, LensTask, Reply
-from thinkin.core.spec import ModelSpec
+from thinkin.core.hub.spec import ModelSpec
 
 _BURST_SECONDS = 0.05
 """An edit sends a job for each model. A load waits for the rest, of which one may need none."""

@@ -9,9 +9,9 @@ from importlib.metadata import version
 from typing import BinaryIO, NoReturn
 
 from thinkin.core.engine import messages
-from thinkin.core.engine.messages import Cancel, Done, Heartbeat, Job, Look, Reply, Survey
+from thinkin.core.engine.messages import Cancel, Done, Heartbeat, Job, ListModels, Look, Reply
 from thinkin.core.engine.queue import JobQueue
-from thinkin.core.libraries import import_model_libraries
+from thinkin.core.support.libraries import import_model_libraries
 
 
 class _Server:
@@ -19,7 +19,7 @@ class _Server:
         self._requests, self._replies = requests, replies
         self._writing = threading.Lock()
         self._imported = threading.Event()
-        self._surveys: set[int] = set()
+        self._listings: set[int] = set()
         self.queue = JobQueue()
 
     def send(self, number: int, reply: Reply) -> None:
@@ -48,28 +48,30 @@ class _Server:
                 self.queue.look(number, position)
             case Cancel():
                 self.queue.remove(number)
-                self._surveys.discard(number)
-            case Survey():
-                self._surveys.add(number)
-                threading.Thread(target=self._survey, args=(number, request), daemon=True).start()
+                self._listings.discard(number)
+            case ListModels():
+                self._listings.add(number)
+                threading.Thread(
+                    target=self._list_models, args=(number, request), daemon=True
+                ).start()
 
-    def _survey(self, number: int, request: Survey) -> None:
+    def _list_models(self, number: int, request: ListModels) -> None:
         self._imported.wait()
-        from thinkin.core.model.survey import survey
+        from thinkin.core.loading.inventory import list_models
 
         try:
-            for facts in survey(request.specs, request.quantize):
-                if number not in self._surveys:
+            for info in list_models(request.specs, request.quantize):
+                if number not in self._listings:
                     break
-                self.send(number, facts)
+                self.send(number, info)
         finally:
-            self._surveys.discard(number)
+            self._listings.discard(number)
             self.send(number, Done())
 
     def beat(self) -> NoReturn:
         while True:
             time.sleep(messages.HEARTBEAT_SECONDS)
-            if self.queue.waiting() or self._surveys:
+            if self.queue.waiting() or self._listings:
                 self.send(0, Heartbeat())
 
     def work(self) -> NoReturn:

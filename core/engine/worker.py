@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from typing import Literal, NoReturn
 
+from thinkin.core.api import Model
 from thinkin.core.engine.messages import (
     DirectionTask,
     Done,
@@ -17,18 +18,17 @@ from thinkin.core.engine.messages import (
     Reply,
     StudyTask,
 )
+from thinkin.core.engine.models import HeldModels
 from thinkin.core.engine.queue import Entry, JobQueue
-from thinkin.core.engine.turns import Turns
-from thinkin.core.errors import describe, safe_message
-from thinkin.core.hub import Download
-from thinkin.core.lenshub import find_lens
-from thinkin.core.model.memory import OutOfMemory, release_unused
-from thinkin.core.model.model import Model
-from thinkin.core.model.survey import describe_loaded
-from thinkin.core.progress import Progress, Report
-from thinkin.core.spec import ModelSpec, short_name
+from thinkin.core.hardware.memory import OutOfMemory, release_unused
+from thinkin.core.hub.downloads import Download
+from thinkin.core.hub.spec import ModelSpec, short_name
+from thinkin.core.lenses.tuned.download import find_lens
+from thinkin.core.loading.inventory import describe_loaded
 from thinkin.core.study.run import stream_study
-from thinkin.core.text import format_bytes
+from thinkin.core.support.errors import describe, safe_message
+from thinkin.core.support.progress import Progress, Report
+from thinkin.core.support.text import format_bytes
 from thinkin.data.errors import ThinkinError
 
 _UNWANTED_SECONDS = 1.0
@@ -46,15 +46,15 @@ class _NeedsConsent(ThinkinError):
 class Worker:
     def __init__(self, queue: JobQueue, send: Callable[[int, Reply], None]) -> None:
         self._queue, self._send = queue, send
-        self._turns = Turns(self._restart_jobs)
+        self._models = HeldModels(self._restart_jobs)
 
     def run(self) -> NoReturn:
         while True:
             self.step()
 
     def step(self) -> None:
-        entry = self._queue.next(self._turns.is_ready)
-        if self._turns.is_ready(entry.job.spec, entry.job.peers):
+        entry = self._queue.next(self._models.is_ready)
+        if self._models.is_ready(entry.job.spec, entry.job.peers):
             self._advance(entry)
         elif entry.job.priority is Priority.AHEAD:
             self._finish(entry, Done())
@@ -67,13 +67,13 @@ class Worker:
         self._send(entry.number, reply)
 
     def _advance(self, entry: Entry) -> None:
-        def checkpoint() -> None:
+        def stop_if_cancelled() -> None:
             if self._queue.should_stop(entry):
                 raise _Interrupted
 
         spec = entry.job.spec
-        model = self._turns.use(spec)
-        model.runner.checkpoint = checkpoint
+        model = self._models.use(spec)
+        model.runner.stop_if_cancelled = stop_if_cancelled
         entry.steps = entry.steps or self._steps(entry, model)
         try:
             reply = next(entry.steps, None)
@@ -81,7 +81,7 @@ class Worker:
             entry.steps = None
         except Exception as error:
             entry.steps = None
-            if not (isinstance(error, OutOfMemory) and self._turns.make_room(spec)):
+            if not (isinstance(error, OutOfMemory) and self._models.make_room(spec)):
                 self._finish(entry, _failure(error, "run"))
         else:
             if reply is None:
@@ -96,8 +96,8 @@ class Worker:
         self._send(entry.number, describe_loaded(model))
         match entry.job.task:
             case LensTask(query):
-                if query.view.tuned_lens:
-                    find_lens(query.view.tuned_lens, *self._load_callbacks(entry.job.spec))
+                if query.probe.tuned_lens:
+                    find_lens(query.probe.tuned_lens, *self._load_callbacks(entry.job.spec))
                 yield from model.stream(query, lambda: entry.focus)
             case StudyTask(plan):
                 for step in stream_study(model, plan, entry.delivered):
@@ -131,7 +131,7 @@ class Worker:
 
     def _load(self, spec: ModelSpec, peers: tuple[ModelSpec, ...]) -> None:
         try:
-            self._turns.bring(spec, peers, *self._load_callbacks(spec))
+            self._models.bring(spec, peers, *self._load_callbacks(spec))
             return
         except _Interrupted:
             pass

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from thinkin.core.documents import listed, save_result
 from thinkin.core.export.spreadsheet import lens_csv, study_csv
-from thinkin.core.export.window import WHOLE, Window
-from thinkin.core.files import as_file, write_atomically
-from thinkin.core.measures import check_colouring
-from thinkin.core.privacy import shareable
-from thinkin.core.results import Grid, Run, StudyRun
+from thinkin.core.present.window import WHOLE, Window
+from thinkin.core.results.documents import listed, save_result
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.measures import check_colouring
+from thinkin.core.results.privacy import shareable
+from thinkin.core.results.run import Run
+from thinkin.core.results.study import StudyRun
 from thinkin.core.study.curves import as_drawable
+from thinkin.core.support.files import as_file, write_atomically
 from thinkin.data.errors import InputError
 
 __all__ = ["FIGURE_SUFFIXES", "SUFFIXES", "Window", "export", "format_of"]

@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from thinkin.core.export.canvas import GREY, Canvas
 from thinkin.core.export.fonts import shorten
-from thinkin.core.export.sheet import GREY, Sheet
-from thinkin.core.palette import language_colours
-from thinkin.core.results import Array, Curve
+from thinkin.core.present.colours import language_colours
+from thinkin.core.results.run import Array
+from thinkin.core.results.study import Curve
 from thinkin.data.languages import language_code
 
 PANEL_WIDTH = 3.2
@@ -76,17 +77,21 @@ def legend_height(entries: int) -> float:
 
 
 def draw_heading(
-    sheet: Sheet, left: float, width: float, titles: tuple[str, str], key: Sequence[tuple[str, Any]]
+    canvas: Canvas,
+    left: float,
+    width: float,
+    titles: tuple[str, str],
+    key: Sequence[tuple[str, Any]],
 ) -> None:
     """A panel's title, subtitle and legend. `key` pairs each name with its pen."""
-    sheet.label(titles[0], left, 0.14, width, 9)
-    sheet.label(titles[1], left, 0.29, width, 7, GREY)
+    canvas.label(titles[0], left, 0.14, width, 9)
+    canvas.label(titles[1], left, 0.29, width, 7, GREY)
     if key:
-        sheet.figure.legend(
+        canvas.figure.legend(
             [Line2D([], [], **pen) for _, pen in key],
             [shorten(name, 7.5, width / 2 - 0.35) for name, _ in key],
             loc="upper left",
-            bbox_to_anchor=(left, -sheet.top - 0.36),
+            bbox_to_anchor=(left, -canvas.top - 0.36),
             ncols=2,
             borderpad=0,
             borderaxespad=0,
@@ -97,15 +102,15 @@ def draw_heading(
         )
 
 
-def plot_area(sheet: Sheet, left: float, below: float, width: float, height: float) -> Axes:
-    axes = sheet.axes(left, below, width, height)
+def plot_area(canvas: Canvas, left: float, below: float, width: float, height: float) -> Axes:
+    axes = canvas.axes(left, below, width, height)
     axes.grid(axis="y", color="#e8e8e8", linewidth=0.5)
     axes.set_axisbelow(True)
     axes.yaxis.set_major_locator(MaxNLocator(2 + int(2 * height), steps=[1, 2, 5, 10]))
     return axes
 
 
-def draw_panels(sheet: Sheet, rows: Sequence[Sequence[Panel]]) -> None:
+def draw_panels(canvas: Canvas, rows: Sequence[Sequence[Panel]]) -> None:
     panels = [panel for row in rows for panel in row]
     pens = pens_for(label for panel in panels for label in (*panel.curves, *panel.controls))
     tops = {
@@ -118,7 +123,7 @@ def draw_panels(sheet: Sheet, rows: Sequence[Sequence[Panel]]) -> None:
         for quantity in {panel.quantity for panel in panels}
     }
     most_bits = ceiling(panel.entropy for panel in panels if panel.entropy)
-    pitch = min(sheet.width / max(map(len, rows), default=1), 1.5 * PANEL_WIDTH)
+    pitch = min(canvas.width / max(map(len, rows), default=1), 1.5 * PANEL_WIDTH)
     width = pitch - LEFT - GAP
     for row in rows:
         below = 0.42 + legend_height(max(len(p.curves) + bool(p.controls) for p in row))
@@ -126,8 +131,8 @@ def draw_panels(sheet: Sheet, rows: Sequence[Sequence[Panel]]) -> None:
             left = column * pitch + LEFT
             key = [(panel.names[label], pens[label]) for label in panel.curves]
             key += [("control", {"color": GREY} | _DOTS)] if panel.controls else []
-            draw_heading(sheet, left, width + GAP, (panel.title, panel.subtitle), key)
-            axes = plot_area(sheet, left, below, width, _HEIGHT)
+            draw_heading(canvas, left, width + GAP, (panel.title, panel.subtitle), key)
+            axes = plot_area(canvas, left, below, width, _HEIGHT)
             _scale(axes, panel.layers, panel.quantity, tops[panel.quantity])
             for label, curve in panel.curves.items():
                 _plot(axes, panel.layers, curve, pens[label])
@@ -135,12 +140,12 @@ def draw_panels(sheet: Sheet, rows: Sequence[Sequence[Panel]]) -> None:
                 axes.plot(panel.layers, curve.mean, clip_on=False, **pens[label] | _DOTS)
             if panel.entropy:
                 axes.tick_params(labelbottom=False)
-                axes = plot_area(sheet, left, below + _HEIGHT + 0.12, width, _ENTROPY_HEIGHT)
+                axes = plot_area(canvas, left, below + _HEIGHT + 0.12, width, _ENTROPY_HEIGHT)
                 _scale(axes, panel.layers, "entropy\n(bits)", most_bits)
                 _plot(axes, panel.layers, panel.entropy, {"color": GREY, "linewidth": 1.1})
             axes.set_xlabel("layer")
         entropy = _ENTROPY_HEIGHT + 0.12 if any(panel.entropy for panel in row) else 0
-        sheet.top += below + _HEIGHT + entropy + 0.5
+        canvas.top += below + _HEIGHT + entropy + 0.5
 
 
 def _scale(axes: Axes, layers: Array, quantity: str, top: float) -> None:

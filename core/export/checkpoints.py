@@ -8,16 +8,17 @@ from typing import Any
 
 from matplotlib.ticker import PercentFormatter
 
-from thinkin.core.export import FIGURE_SUFFIXES, charts, facts, format_of, page
+from thinkin.core.export import FIGURE_SUFFIXES, charts, format_of, page
+from thinkin.core.export.canvas import Canvas, Drawing
 from thinkin.core.export.fonts import shorten
-from thinkin.core.export.sheet import Drawing, Sheet
 from thinkin.core.export.spreadsheet import encode_csv, inert, study_key
 from thinkin.core.export.study_page import add_study_summary
-from thinkin.core.files import as_file, write_atomically
-from thinkin.core.privacy import shareable
-from thinkin.core.results import StudyRun
-from thinkin.core.spec import short_name
+from thinkin.core.hub.spec import short_name
+from thinkin.core.present import captions
+from thinkin.core.results.privacy import shareable
+from thinkin.core.results.study import StudyRun
 from thinkin.core.study.curves import counted_items, summary_of
+from thinkin.core.support.files import as_file, write_atomically
 from thinkin.data.errors import InputError
 
 _COLUMNS = "run model task source target language middle_share peak peak_layer accuracy n"
@@ -32,7 +33,7 @@ def export_checkpoints(runs: Sequence[StudyRun], path: Path | str) -> None:
     if not runs:
         raise InputError("There are no checkpoints to chart. Run a sweep first.")
     runs = shareable(runs)
-    settings = len(set(map(facts.setting, runs)))
+    settings = len(set(map(captions.setting, runs)))
     width = charts.PANEL_WIDTH * max(1.5, min(settings, charts.MAX_COLUMNS))
     figure = Drawing(width, partial(_draw, runs=runs))
     if suffix == ".csv":
@@ -67,35 +68,35 @@ def _names(runs: Sequence[StudyRun]) -> tuple[str, dict[str, str]]:
     if len(models) == 1:
         labels = {run.model: run.model.partition("@")[2] or "latest" for run in runs}
         return short_name(models.pop()), labels
-    return "", {run.model: facts.model_title(run, runs) for run in runs}
+    return "", {run.model: captions.model_title(run, runs) for run in runs}
 
 
-def _draw(sheet: Sheet, runs: Sequence[StudyRun]) -> None:
+def _draw(canvas: Canvas, runs: Sequence[StudyRun]) -> None:
     model, labels = _names(runs)
     settings: dict[str, list[StudyRun]] = {}
     for run in runs:
-        settings.setdefault(facts.setting(run), []).append(run)
+        settings.setdefault(captions.setting(run), []).append(run)
     rows = charts.in_rows(list(settings.values()))
-    pitch = sheet.width / len(rows[0])
+    pitch = canvas.width / len(rows[0])
     below = 0.42 + charts.legend_height(max(len(run.curves) for run in runs))
-    sheet.write(f"{model or 'Languages'} over checkpoints", 11, "black")
-    sheet.top += 0.05
+    canvas.write(f"{model or 'Languages'} over checkpoints", 11, "black")
+    canvas.top += 0.05
     for row in rows:
         for column, own in enumerate(row):
             place = column * pitch + charts.LEFT, below, pitch - charts.LEFT - charts.GAP
-            _draw_setting(sheet, place, own, runs, labels)
-        sheet.top += below + 2 * _HEIGHT + _BETWEEN + 0.9
+            _draw_setting(canvas, place, own, runs, labels)
+        canvas.top += below + 2 * _HEIGHT + _BETWEEN + 0.9
     notes = (
         "The share is of all tracked probability from half to nine tenths of the depth, and is "
         "left out where there is too little. Bars are the 95% interval at the peak's layer.",
         f"Checkpoints are drawn equally far apart, and at most {_MAX_TICKS} are named.",
     )
-    for line in dict.fromkeys((*notes, *map(facts.method, runs))):
-        sheet.write(line, 6)
+    for line in dict.fromkeys((*notes, *map(captions.method, runs))):
+        canvas.write(line, 6)
 
 
 def _draw_setting(
-    sheet: Sheet,
+    canvas: Canvas,
     place: tuple[float, float, float],
     own: Sequence[StudyRun],
     everything: Sequence[StudyRun],
@@ -104,11 +105,11 @@ def _draw_setting(
     left, below, width = place
     pens = charts.pens_for(code for run in everything for code in run.curves)
     codes = list(dict.fromkeys(code for run in own for code in run.curves))
-    titles = facts.setting(own[0]), f"At the last checkpoint: {facts.sample(own[-1])}"
-    key = [(facts.curve_name(own[0], code), pens[code]) for code in codes]
-    charts.draw_heading(sheet, left, width, titles, key)
-    share = charts.plot_area(sheet, left, below, width, _HEIGHT)
-    peak = charts.plot_area(sheet, left, below + _HEIGHT + _BETWEEN, width, _HEIGHT)
+    titles = captions.setting(own[0]), f"At the last checkpoint: {captions.sample(own[-1])}"
+    key = [(captions.curve_name(own[0], code), pens[code]) for code in codes]
+    charts.draw_heading(canvas, left, width, titles, key)
+    share = charts.plot_area(canvas, left, below, width, _HEIGHT)
+    peak = charts.plot_area(canvas, left, below + _HEIGHT + _BETWEEN, width, _HEIGHT)
     steps = [list(labels).index(run.model) for run in own]
     summaries = [summary_of(run).languages for run in own]
     for code in codes:

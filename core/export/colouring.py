@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from thinkin.core.measures import Measure
-from thinkin.core.palette import ENTROPY_RAMP, language_colours
-from thinkin.core.results import Array, Grid
+from thinkin.core.present.colours import ENTROPY_RAMP, language_colours
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.measures import Measure
+from thinkin.core.results.run import Array
 
 _NO_VALUE = 0.97
 _FAINTEST = 0.15

@@ -4,14 +4,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from thinkin.core.export.canvas import GREY, Canvas
 from thinkin.core.export.colouring import cell_colours, ramp
 from thinkin.core.export.fonts import drawable, inches, shorten
-from thinkin.core.export.sheet import GREY, Sheet
-from thinkin.core.export.window import Window, span
-from thinkin.core.measures import Measure, measure_for
-from thinkin.core.palette import is_dark, language_colours
-from thinkin.core.results import Array, Grid
-from thinkin.core.text import layer_label, token_label
+from thinkin.core.present.colours import is_dark, language_colours
+from thinkin.core.present.window import Window, span
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.measures import Measure, measure_for
+from thinkin.core.results.run import Array
+from thinkin.core.support.text import layer_label, token_label
 from thinkin.data.languages import english_name
 
 MAX_TEXT_POSITIONS = 32
@@ -32,20 +33,20 @@ def heatmap_width(grid: Grid, window: Window) -> float:
     return _LEFT + _CELL_WIDTH * len(_with_text(window.positions(grid)))
 
 
-def draw_heatmap(sheet: Sheet, grid: Grid, colouring: str, window: Window) -> None:
+def draw_heatmap(canvas: Canvas, grid: Grid, colouring: str, window: Window) -> None:
     """A long prompt is drawn in colour only, above a close-up of its end."""
     measure = measure_for(grid, colouring)
     rows, positions = window.rows(grid), window.positions(grid)
     colours, close_up = cell_colours(grid, measure)[rows], _with_text(positions)
     if close_up != positions:
         overview = positions[-MAX_COLOUR_POSITIONS:]
-        sheet.write(
+        canvas.write(
             f"Too long for text in every cell: {span(overview)} in colour only, then "
             f"{span(close_up)} with their tokens. The CSV has every cell."
         )
-        _draw_overview(sheet, colours, grid.layers[rows], overview)
-    _draw_cells(sheet, grid, colours, rows, close_up)
-    draw_key(sheet, grid, measure)
+        _draw_overview(canvas, colours, grid.layers[rows], overview)
+    _draw_cells(canvas, grid, colours, rows, close_up)
+    draw_key(canvas, grid, measure)
 
 
 def _label_layers(axes: Axes, layers: Array, every: int) -> None:
@@ -55,14 +56,14 @@ def _label_layers(axes: Axes, layers: Array, every: int) -> None:
     axes.spines[:].set_visible(False)
 
 
-def _draw_overview(sheet: Sheet, colours: Array, layers: Array, positions: range) -> None:
-    axes = sheet.axes(_LEFT, 0.06, sheet.width - _LEFT, _OVERVIEW_HEIGHT)
+def _draw_overview(canvas: Canvas, colours: Array, layers: Array, positions: range) -> None:
+    axes = canvas.axes(_LEFT, 0.06, canvas.width - _LEFT, _OVERVIEW_HEIGHT)
     extent = (positions.start - 0.5, positions.stop - 0.5, -0.5, len(layers) - 0.5)
     shown = colours[:, positions.start : positions.stop]
     axes.imshow(shown, origin="lower", extent=extent, aspect="auto", interpolation="nearest")
     axes.set_xlabel("position")
     _label_layers(axes, layers, 1 + len(layers) // 8)
-    sheet.top += _OVERVIEW_HEIGHT + 0.5
+    canvas.top += _OVERVIEW_HEIGHT + 0.5
 
 
 def _fit(token: str, width: float) -> tuple[str, float]:
@@ -74,12 +75,12 @@ def _fit(token: str, width: float) -> tuple[str, float]:
     return shorten(label, size, width), size
 
 
-def _draw_cells(sheet: Sheet, grid: Grid, colours: Array, rows: slice, positions: range) -> None:
+def _draw_cells(canvas: Canvas, grid: Grid, colours: Array, rows: slice, positions: range) -> None:
     columns = slice(positions.start, positions.stop)
     colours, top = colours[:, columns], grid.top_ids[rows, columns, 0]
     height = _CELL_HEIGHT * len(top)
-    cell = min((sheet.width - _LEFT) / len(positions), 1.5 * _CELL_WIDTH)
-    axes = sheet.axes(_LEFT, 0.06, cell * len(positions), height)
+    cell = min((canvas.width - _LEFT) / len(positions), 1.5 * _CELL_WIDTH)
+    axes = canvas.axes(_LEFT, 0.06, cell * len(positions), height)
     edges = np.arange(len(positions) + 1) - 0.5, np.arange(len(top) + 1) - 0.5
     axes.pcolormesh(*edges, colours, edgecolors="white", linewidth=0.4)
 
@@ -98,32 +99,32 @@ def _draw_cells(sheet: Sheet, grid: Grid, colours: Array, rows: slice, positions
     axes.tick_params(length=0)
     axes.set_xlabel("input token", labelpad=17)
     _label_layers(axes, grid.layers[rows], 1)
-    sheet.top += height + 0.5
+    canvas.top += height + 0.5
 
 
-def draw_key(sheet: Sheet, grid: Grid, measure: Measure | None) -> None:
+def draw_key(canvas: Canvas, grid: Grid, measure: Measure | None) -> None:
     """The colour bar or, for the leading language, a legend."""
     if measure is None:
         colours = language_colours(grid.languages)
-        sheet.label("leading language, paler where its share is smaller", _LEFT, 0.08, 5, 7.5)
-        columns = int(sheet.width - _LEFT)
-        sheet.figure.legend(
+        canvas.label("leading language, paler where its share is smaller", _LEFT, 0.08, 5, 7.5)
+        columns = int(canvas.width - _LEFT)
+        canvas.figure.legend(
             [Patch(color=colour) for colour in colours.values()],
             [drawable(english_name(code)) for code in colours],
             loc="upper left",
-            bbox_to_anchor=(_LEFT, -sheet.top - 0.14),
+            bbox_to_anchor=(_LEFT, -canvas.top - 0.14),
             ncols=columns,
             borderpad=0,
             borderaxespad=0,
             columnspacing=1,
         )
-        sheet.top += 0.25 + 0.17 * -(-len(colours) // columns)
+        canvas.top += 0.25 + 0.17 * -(-len(colours) // columns)
         return
-    axes = sheet.axes(_LEFT, 0, 2, 0.1)
+    axes = canvas.axes(_LEFT, 0, 2, 0.1)
     axes.imshow(ramp(np.linspace(0, 1, 128)[None]), extent=(0, 1, 0, 1), aspect="auto")
     axes.set_xticks((0, 1), measure.ends)
     axes.set_yticks([])
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    sheet.label(measure.title, _LEFT + 2.1, 0.09, sheet.width - _LEFT - 2.1, 7.5)
-    sheet.top += 0.38
+    canvas.label(measure.title, _LEFT + 2.1, 0.09, canvas.width - _LEFT - 2.1, 7.5)
+    canvas.top += 0.38

@@ -5,13 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from thinkin.core.export.canvas import Canvas, Drawing
 from thinkin.core.export.charts import PANEL_WIDTH, Panel, draw_panels, in_rows
-from thinkin.core.export.facts import grid_notes, model_title, provenance
 from thinkin.core.export.heatmap import draw_heatmap, heatmap_width
-from thinkin.core.export.sheet import Drawing, Sheet
-from thinkin.core.export.window import Window
-from thinkin.core.results import Array, Curve, Grid
-from thinkin.core.text import token_label
+from thinkin.core.present.captions import grid_notes, model_title, provenance
+from thinkin.core.present.window import Window
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.run import Array
+from thinkin.core.results.study import Curve
+from thinkin.core.support.text import token_label
 from thinkin.data.languages import english_name
 
 _PROMPT_CHARACTERS = 300
@@ -40,30 +42,30 @@ def _draw(
     windows: Sequence[Window],
     panels_of: PanelsOf,
     notes_of: NotesOf,
-    sheet: Sheet,
+    canvas: Canvas,
 ) -> None:
     panels: list[Panel] = []
     prompt = None
     for grid, window in zip(grids, windows, strict=True):
         if grid.prompt != prompt:
             prompt = grid.prompt
-            sheet.write(f"Prompt: {_ending(prompt)}", 9, "black")
-            sheet.top += 0.08
-        sheet.write(title := model_title(grid, grids), 10, "black")
+            canvas.write(f"Prompt: {_ending(prompt)}", 9, "black")
+            canvas.top += 0.08
+        canvas.write(title := model_title(grid, grids), 10, "black")
         if notes := " ".join((*notes_of(grid), *window.omissions(grid))):
-            sheet.write(notes)
-        draw_heatmap(sheet, grid, colouring, window)
+            canvas.write(notes)
+        draw_heatmap(canvas, grid, colouring, window)
         panels += panels_of(grid, title, window)
-    columns = int(sheet.width / PANEL_WIDTH)
+    columns = int(canvas.width / PANEL_WIDTH)
     if len(grids) == 1:
-        draw_panels(sheet, in_rows(panels, columns))
+        draw_panels(canvas, in_rows(panels, columns))
     else:
         kinds: dict[tuple[str, str], list[Panel]] = {}
         for panel in panels:
             kinds.setdefault((panel.quantity, panel.row), []).append(panel)
-        draw_panels(sheet, [row for kind in kinds.values() for row in in_rows(kind, columns)])
+        draw_panels(canvas, [row for kind in kinds.values() for row in in_rows(kind, columns)])
     for line in dict.fromkeys(map(provenance, grids)):
-        sheet.write(line, 6)
+        canvas.write(line, 6)
 
 
 def _ending(prompt: str) -> str:

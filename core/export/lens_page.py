@@ -6,17 +6,17 @@ from math import exp
 from xml.etree.ElementTree import Element
 
 from thinkin.core.export import page
+from thinkin.core.export.canvas import Drawing
 from thinkin.core.export.colouring import cell_colours
-from thinkin.core.export.facts import GRID_TERMS, grid_notes, leads_from, model_title
 from thinkin.core.export.heatmap import draw_key
 from thinkin.core.export.lens_figure import lens_figure
-from thinkin.core.export.sheet import Drawing
-from thinkin.core.export.window import Window, span
-from thinkin.core.measures import measure_for
-from thinkin.core.palette import is_dark
-from thinkin.core.results import Grid
-from thinkin.core.summary import grid_curves, grid_summary
-from thinkin.core.text import layer_label, percent, printable, probability, token_label
+from thinkin.core.present.captions import GRID_TERMS, grid_notes, leads_from, model_title
+from thinkin.core.present.colours import is_dark
+from thinkin.core.present.window import Window, span
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.measures import measure_for
+from thinkin.core.results.summary import grid_curves, grid_summary
+from thinkin.core.support.text import layer_label, percent, printable, probability, token_label
 
 MAX_CELLS = 100_000
 """For each model. A browser takes too long over more."""

@@ -6,10 +6,10 @@ from pathlib import Path
 from string import Template
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from thinkin.core.export.facts import facts
 from thinkin.core.export.fonts import web_font
-from thinkin.core.results import Run
-from thinkin.core.text import printable
+from thinkin.core.present.captions import settings_of
+from thinkin.core.results.run import Run
+from thinkin.core.support.text import printable
 
 
 def add(parent: Element, tag: str, text: str = "", style_class: str = "", **more: str) -> Element:
@@ -61,7 +61,7 @@ def add_table(
 
 def add_facts(parent: Element, runs: Sequence[Run]) -> None:
     """How the runs were made, with a row for each way."""
-    found = [facts(run) for run in runs]
+    found = [settings_of(run) for run in runs]
     names = list(dict.fromkeys(name for run in found for name in run))
     rows = dict.fromkeys(tuple(run.get(name, "") for name in names) for run in found)
     add_table(parent, [name.replace("_", " ") for name in names], rows)

@@ -6,18 +6,19 @@ from xml.etree.ElementTree import Element
 
 from msgspec.structs import replace
 
-from thinkin.core.export import FIGURE_SUFFIXES, export, facts, page, questions
+from thinkin.core.export import FIGURE_SUFFIXES, export, page, questions
+from thinkin.core.export.canvas import Drawing
 from thinkin.core.export.lens_figure import lens_figure
 from thinkin.core.export.lens_page import add_grid_summary
-from thinkin.core.export.sheet import Drawing
 from thinkin.core.export.study_figure import study_figure
 from thinkin.core.export.study_page import add_study_summary
-from thinkin.core.export.verdicts import verdict, verdicts
-from thinkin.core.export.window import Window
-from thinkin.core.files import write_atomically
-from thinkin.core.privacy import shareable
-from thinkin.core.results import Grid
+from thinkin.core.present import captions
+from thinkin.core.present.verdicts import verdict, verdicts
+from thinkin.core.present.window import Window
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.privacy import shareable
 from thinkin.core.study.paper import Experiment
+from thinkin.core.support.files import write_atomically
 from thinkin.data.wordlist import BUILT_IN
 
 _POSITIONS = 18
@@ -48,7 +49,7 @@ def write_paper(experiments: Sequence[Experiment], folder: Path | str) -> Path:
     body = page.new_page("The paper's experiments")
     page.add(body, "p", _CAUTION)
     runs = [run for each in experiments for run in each.runs]
-    page.add_notes(body, map(facts.provenance, runs))
+    page.add_notes(body, map(captions.provenance, runs))
     if any(run.word_list == BUILT_IN for each in experiments for run in each.studies):
         page.add_notes(body, [_BUILT_IN])
     contents = page.add(body, "nav")
@@ -69,7 +70,9 @@ def _figure(experiment: Experiment) -> Drawing:
         return study_figure(experiment.studies)
 
     def notes_of(grid: Grid) -> Iterable[str]:
-        notes = [questions.peak_note(grid)] if experiment.has_questions else facts.grid_notes(grid)
+        notes = (
+            [questions.peak_note(grid)] if experiment.has_questions else captions.grid_notes(grid)
+        )
         return verdict(grid, experiment.answer), *notes
 
     return lens_figure(

@@ -6,13 +6,16 @@ from operator import attrgetter
 
 import numpy as np
 
-from thinkin.core.export import facts
 from thinkin.core.export.charts import Panel
-from thinkin.core.export.verdicts import given, is_right, words_of
-from thinkin.core.export.window import Window
-from thinkin.core.results import Array, Curve, Grid, WordScore
-from thinkin.core.summary import NOTICEABLE, summarise
-from thinkin.core.text import layer_label, probability, token_label
+from thinkin.core.present import captions
+from thinkin.core.present.verdicts import given, is_right, words_of
+from thinkin.core.present.window import Window
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.run import Array
+from thinkin.core.results.study import Curve
+from thinkin.core.results.summary import NOTICEABLE, summarise
+from thinkin.core.results.words import WordScore
+from thinkin.core.support.text import layer_label, probability, token_label
 from thinkin.data.culture import CultureQuestion, culture_questions
 from thinkin.data.languages import english_name
 
@@ -75,15 +78,15 @@ def question_rows(grids: Sequence[Grid]) -> Iterator[Sequence[str]]:
                 yield " · ".join((_question(grid).gloss, *map("{}: {}".format, _SIDES, typed)))
             summary = summarise(grid.layers, {side: _total(grid, side) for side in _SIDES}, "local")
             yield (
-                facts.model_title(grid, grids),
+                captions.model_title(grid, grids),
                 f"{given(grid)} ({'right' if is_right(grid, 'local') else 'wrong'})",
                 *(_peak(grid, side) for side in _SIDES),
-                facts.leads_from(summary.takeover_layer),
+                captions.leads_from(summary.takeover_layer),
             )
 
 
 def overlap_notes(grids: Sequence[Grid]) -> Iterator[str]:
     for grid in grids:
         for first, second in grid.overlaps:
-            model, gloss = facts.model_title(grid, grids), _question(grid).gloss
+            model, gloss = captions.model_title(grid, grids), _question(grid).gloss
             yield f"{model}: {first} and {second} share tokens in “{gloss}”"

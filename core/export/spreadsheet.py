@@ -10,11 +10,14 @@ from itertools import product
 import numpy as np
 from msgspec.structs import asdict
 
-from thinkin.core.export.facts import facts, study_notes
-from thinkin.core.export.window import WHOLE, Window
-from thinkin.core.results import Array, Curve, Grid, Run, StudyItem, StudyRun, WordScore
+from thinkin.core.present.captions import settings_of, study_notes
+from thinkin.core.present.window import WHOLE, Window
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.run import Array, Run
+from thinkin.core.results.study import Curve, StudyItem, StudyRun
+from thinkin.core.results.words import WordScore
 from thinkin.core.study.curves import counted_items, summary_of
-from thinkin.core.text import printable, token_label
+from thinkin.core.support.text import printable, token_label
 
 Row = tuple[object, ...]
 
@@ -54,7 +57,7 @@ def _pieces(text: str) -> list[str]:
 
 
 def _about(run: Run, window: Window) -> Iterator[tuple[str, str]]:
-    yield from facts(run).items()
+    yield from settings_of(run).items()
     yield from (("note", omission) for omission in window.omissions(run))
 
 

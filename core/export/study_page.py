@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from math import exp
 from xml.etree.ElementTree import Element
 
-from thinkin.core.export import facts, page
+from thinkin.core.export import page
 from thinkin.core.export.study_figure import study_figure
-from thinkin.core.export.window import Window
-from thinkin.core.remarks import fails, with_interval
-from thinkin.core.results import StudyItem, StudyRun
+from thinkin.core.present import captions
+from thinkin.core.present.remarks import fails, with_interval
+from thinkin.core.present.window import Window
+from thinkin.core.results.study import StudyItem, StudyRun
 from thinkin.core.study.curves import counted_items, paired_difference, rivals_of, summary_of
-from thinkin.core.text import layer_label, percent, probability, signed, token_label
+from thinkin.core.support.text import layer_label, percent, probability, signed, token_label
 from thinkin.data.languages import english_name
 
 MAX_ITEMS = 5_000
@@ -50,26 +51,27 @@ def study_page(runs: Sequence[StudyRun], window: Window) -> bytes:
 
 
 def _name(run: StudyRun, among: Sequence[StudyRun]) -> str:
-    return f"{facts.model_title(run, among)}, {facts.setting(run)}"
+    return f"{captions.model_title(run, among)}, {captions.setting(run)}"
 
 
 def add_study_summary(parent: Element, runs: Sequence[StudyRun]) -> None:
     rows: dict[str, list[Sequence[str]]] = {}
     for run in runs:
-        rows.setdefault(facts.model_title(run, runs), []).extend(_summary_rows(run))
+        rows.setdefault(captions.model_title(run, runs), []).extend(_summary_rows(run))
     page.add_table(parent, _SUMMARY, (row for model in rows for row in (model, *rows[model])))
     page.add_notes(
-        parent, (*facts.notes_of(runs), *facts.source_notes(runs), _READING, facts.STUDY_TERMS)
+        parent,
+        (*captions.notes_of(runs), *captions.source_notes(runs), _READING, captions.STUDY_TERMS),
     )
 
 
 def _summary_rows(run: StudyRun) -> Iterator[Sequence[str]]:
     summary, count = summary_of(run), len(counted_items(run))
     about = [
-        facts.setting(run).removesuffix(" translation"),
+        captions.setting(run).removesuffix(" translation"),
         f"{count:,}",
         percent(run.accuracy) + (", failed" if fails(run) else ""),
-        facts.leads_from(summary.takeover_layer) if run.target in run.curves else "",
+        captions.leads_from(summary.takeover_layer) if run.target in run.curves else "",
     ]
     if not run.curves:
         yield about
@@ -83,7 +85,7 @@ def _summary_rows(run: StudyRun) -> Iterator[Sequence[str]]:
             peak += f" ({probability(language.unshared_peak)})"
         yield (
             *about,
-            facts.curve_name(run, code),
+            captions.curve_name(run, code),
             peak,
             layer_label(language.peak_layer),
             f"{token_label(language.peak_spelling)} {percent(language.peak_item_share)}",

@@ -1,1 +1,1 @@
-"""Everything that needs torch."""
+"""Runs a network: its anatomy, its tokenizer and its residual stream."""

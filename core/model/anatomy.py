@@ -13,7 +13,7 @@ from accelerate.utils import align_module_device
 from torch import Tensor, nn
 
 from thinkin.core.model.hooks import with_hooks
-from thinkin.core.model.kernels import StripedProduct
+from thinkin.core.products.floating import StripedProduct
 from thinkin.data.errors import InputError, ThinkinError
 
 _BANNED = -1e9

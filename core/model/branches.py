@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from thinkin.core.model.devices import batch_tokens
-from thinkin.core.model.memory import is_out_of_memory
+from thinkin.core.hardware import memory
+from thinkin.core.hardware.memory import is_out_of_memory
 from thinkin.core.model.passes import Passes
 from thinkin.core.model.runner import Runner, fork
-from thinkin.core.options import View
+from thinkin.core.probes.query import Probe
 
-Path = tuple[int, ...]
+Branch = tuple[int, ...]
 """The tokens fed in after a prompt."""
 
 _PACKED_TOKENS = 512
@@ -23,7 +23,7 @@ _PACKED_TOKENS = 512
 @dataclass(frozen=True)
 class Tree:
     prompt: list[int]
-    paths: list[Path]
+    paths: list[Branch]
     """Sorted, and holding every start of each of its members, the empty one included."""
 
 
@@ -49,20 +49,20 @@ def common_length(prompts: Sequence[list[int]]) -> int:
     return next((i for i, token in enumerate(first) if token != last[i]), len(first))
 
 
-def grow_tree(prompt: list[int], sequences: Sequence[Path]) -> Tree:
+def grow_tree(prompt: list[int], sequences: Sequence[Branch]) -> Tree:
     """The tree of places at which some sequence's next token is read."""
     starts = {sequence[:length] for sequence in sequences for length in range(len(sequence))}
     return Tree(prompt, sorted(starts | {()}))
 
 
 def branch_states(
-    runner: Runner, trees: Sequence[Tree], view: View, start: Start | Passes | None = None
+    runner: Runner, trees: Sequence[Tree], probe: Probe, start: Start | Passes | None = None
 ) -> Tensor:
     """The stream at the end of every path of every tree, as [path][layer][width]."""
     if isinstance(start, Passes):
         return torch.stack([start.at(path) for path in trees[0].paths])
     if runner.hooked:
-        each = (branch_states(runner, [t], view, Passes(runner, t.prompt, view)) for t in trees)
+        each = (branch_states(runner, [t], probe, Passes(runner, t.prompt, probe)) for t in trees)
         return torch.cat(list(each))
     deepest = max(len(path) for tree in trees for path in tree.paths)
     longest = max(len(tree.prompt) + max(map(len, tree.paths)) for tree in trees)
@@ -75,11 +75,11 @@ def branch_states(
     if not (runner.can_resume and stable):
         start = Start()
     elif len(trees) > 1 and (not packed or own_length > _PACKED_TOKENS):
-        return torch.cat([branch_states(runner, [tree], view) for tree in trees])
+        return torch.cat([branch_states(runner, [tree], probe) for tree in trees])
     elif start is None:
         # A pass of its own costs about as much as 32 more tokens in the next one.
         saves = not packed or len(common) * (len(trees) - 1) >= 32 or len(common) > _PACKED_TOKENS
-        start = _run_start(runner, common, view) if common and saves else Start()
+        start = _run_start(runner, common, probe) if common and saves else Start()
 
     rows: list[_Row] = []
     slot = 0
@@ -94,7 +94,7 @@ def branch_states(
     while True:
         batches = list(_batches(rows, start.length, budget))
         try:
-            parts = [_run(runner, batch, view, start) for batch in batches]
+            parts = [_run(runner, batch, probe, start) for batch in batches]
             break
         except RuntimeError as error:
             if not is_out_of_memory(error) or len(batches) == len(rows):
@@ -104,13 +104,13 @@ def branch_states(
     return torch.cat(parts)[order.to(runner.device)]
 
 
-def _run_start(runner: Runner, common: list[int], view: View) -> Start:
+def _run_start(runner: Runner, common: list[int], probe: Probe) -> Start:
     cache = fork(None, 0)
-    runner.run(torch.tensor([common]), view, cache=cache, keep=torch.tensor([0]))
+    runner.run(torch.tensor([common]), probe, cache=cache, keep=torch.tensor([0]))
     return Start(len(common), cache)
 
 
-def _packed_rows(trunk: list[int], slots: dict[Path, int]) -> Iterator[_Row]:
+def _packed_rows(trunk: list[int], slots: dict[Branch, int]) -> Iterator[_Row]:
     paths = list(slots)
     for first in range(0, len(paths), _PACKED_TOKENS):
         wanted = paths[first : first + _PACKED_TOKENS]
@@ -124,7 +124,7 @@ def _packed_rows(trunk: list[int], slots: dict[Path, int]) -> Iterator[_Row]:
         )
 
 
-def _chain_rows(trunk: list[int], slots: dict[Path, int], share: bool) -> Iterator[_Row]:
+def _chain_rows(trunk: list[int], slots: dict[Branch, int], share: bool) -> Iterator[_Row]:
     """A row for each longest path, which serves its starts too where `share` allows."""
     left = dict(slots)
     for path in reversed(slots):
@@ -144,7 +144,7 @@ def _batches(rows: list[_Row], cached: int, budget: int) -> Iterator[list[_Row]]
     yield batch
 
 
-def _run(runner: Runner, rows: list[_Row], view: View, start: Start) -> Tensor:
+def _run(runner: Runner, rows: list[_Row], probe: Probe, start: Start) -> Tensor:
     width = max(len(row.tokens) for row in rows)
     # Padding goes on the right, where no real token can see it.
     tokens = torch.tensor(
@@ -154,7 +154,7 @@ def _run(runner: Runner, rows: list[_Row], view: View, start: Start) -> Tensor:
     branching = any(row.parents for row in rows)
     return runner.run(
         tokens,
-        view,
+        probe,
         cache=fork(start.cache, start.length, len(rows)) if start.length else None,
         keep=torch.tensor(keep),
         **(_tree_inputs(rows, width, start.length, runner.network.dtype) if branching else {}),
@@ -173,3 +173,16 @@ def _tree_inputs(
     # Additive, since eager attention silently misreads a boolean mask.
     mask = torch.zeros(visible.shape, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)
     return {"attention_mask": mask[:, None], "position_ids": visible.sum(2) - 1}
+
+
+def batch_tokens(runner: Runner) -> int:
+    """How many tokens to run at once."""
+    anatomy = runner.anatomy
+    if runner.device.type != "cuda":
+        # One prompt keeps a CPU busy on a wide model, and a batch would only add padding.
+        return min((1 << 20) // anatomy.width, 1024)
+    # Keys, values and states at each layer, and one block's activations, at two bytes each.
+    per_token = 2 * anatomy.width * (3 * len(anatomy.blocks) + 24)
+    affordable = max(memory.memory_of(str(runner.device)).free // 2 // per_token, 256)
+    # A power of two, so that a small change in free memory leaves the batches as they are.
+    return min(1 << (affordable.bit_length() - 1), 16384)

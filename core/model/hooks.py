@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from torch import nn
 from torch.nn.modules import module as torch_modules
 
-from thinkin.core.swapping import surely
+from thinkin.core.support.swapping import surely
 
 _Result = TypeVar("_Result")
 Hooks = Iterable[tuple[nn.Module, Callable[..., Any]]]

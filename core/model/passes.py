@@ -10,13 +10,13 @@ from typing import Any
 from torch import Tensor
 
 from thinkin.core.model.runner import Runner
-from thinkin.core.options import View
+from thinkin.core.probes.query import Probe
 
 
 class Passes:
-    def __init__(self, runner: Runner, prompt: list[int], view: View) -> None:
-        self._runner, self._prompt, self._view = runner, prompt, view
-        self.prompt_states, self._prompt_cache = runner.run_through(prompt, view, None)
+    def __init__(self, runner: Runner, prompt: list[int], probe: Probe) -> None:
+        self._runner, self._prompt, self._view = runner, prompt, probe
+        self.prompt_states, self._prompt_cache = runner.run_through(prompt, probe, None)
         self._fed: list[int] = []
         self._states: list[Tensor] = []
         self._cache: Any = None

@@ -22,8 +22,8 @@ from thinkin.core.model.anatomy import (
     stream_of,
 )
 from thinkin.core.model.hooks import with_hooks, without_hooks
-from thinkin.core.options import View
-from thinkin.core.results import Array
+from thinkin.core.probes.query import Probe
+from thinkin.core.results.run import Array
 from thinkin.data.errors import InputError
 
 _UNBOUNDED = 1 << 30
@@ -74,7 +74,7 @@ class Runner:
         self.network = network
         self.anatomy = anatomy
         self.device = anatomy.head.weight.device
-        self.checkpoint: Callable[[], None] = lambda: None
+        self.stop_if_cancelled: Callable[[], None] = lambda: None
         """Called between blocks and between tiles. It cancels the work by raising."""
         self.can_resume = False
         """Whether a cached start gives the same states as a whole run. Set by the proofs."""
@@ -105,9 +105,9 @@ class Runner:
         ends = getattr(getattr(self.network, "generation_config", None), "eos_token_id", None)
         return (ends,) if isinstance(ends, int) else tuple(ends or ())
 
-    def layers(self, view: View) -> Array:
+    def layers(self, probe: Probe) -> Array:
         depth = len(self.anatomy.blocks)
-        return np.arange(2 * depth + 1) / 2 if view.sublayers else np.arange(depth + 1)
+        return np.arange(2 * depth + 1) / 2 if probe.sublayers else np.arange(depth + 1)
 
     @property
     def head_is_hooked(self) -> bool:
@@ -125,7 +125,7 @@ class Runner:
     def run(
         self,
         tokens: Tensor,
-        view: View,
+        probe: Probe,
         *,
         cache: Any = None,
         keep: Tensor | None = None,
@@ -136,29 +136,31 @@ class Runner:
         divisible = self.can_resume and not inputs and length <= self.stable_length
         if divisible and length > _WHOLE_TOKENS and tokens.shape[1] > _SLICE_TOKENS:
             return self._run_in_slices(
-                tokens, view, DynamicCache() if cache is None else cache, keep
+                tokens, probe, DynamicCache() if cache is None else cache, keep
             )
         keywords = {name: tensor.to(self._input_device) for name, tensor in inputs.items()}
         keywords |= {} if cache is None else {self._cache_keyword: cache}
-        return self._pass(tokens, view, keep, False, use_cache=cache is not None, **keywords)[0]
+        return self._pass(tokens, probe, keep, False, use_cache=cache is not None, **keywords)[0]
 
-    def _run_in_slices(self, tokens: Tensor, view: View, cache: Any, keep: Tensor | None) -> Tensor:
+    def _run_in_slices(
+        self, tokens: Tensor, probe: Probe, cache: Any, keep: Tensor | None
+    ) -> Tensor:
         keep = torch.arange(tokens.numel()) if keep is None else keep
         rows, columns = keep // tokens.shape[1], keep % tokens.shape[1]
-        states = self._empty_states(len(keep), view)
+        states = self._empty_states(len(keep), probe)
         for number, some in enumerate(tokens.split(_SLICE_TOKENS, 1)):
             inside = columns // _SLICE_TOKENS == number
             places = rows[inside] * some.shape[1] + columns[inside] % _SLICE_TOKENS
-            states[inside.to(self.device)] = self.run(some, view, cache=cache, keep=places)
+            states[inside.to(self.device)] = self.run(some, probe, cache=cache, keep=places)
         return states
 
-    def run_through(self, tokens: list[int], view: View, cache: Any) -> tuple[Tensor, Any]:
+    def run_through(self, tokens: list[int], probe: Probe, cache: Any) -> tuple[Tensor, Any]:
         """One pass of `generate()`, to the model's output. Takes and returns its own cache."""
         settings = getattr(self.network, "generation_config", None)
         steps = self.can_step and getattr(settings, "use_cache", None) is not False
         keywords = self._last_logits | (cache or {})
         states, output = self._pass(
-            torch.tensor([tokens]), view, None, True, use_cache=steps, **keywords
+            torch.tensor([tokens]), probe, None, True, use_cache=steps, **keywords
         )
         last = self.anatomy.blocks[-1]
         if any(last in {*module.modules()} for module in self.hooked - {last}):
@@ -176,27 +178,27 @@ class Runner:
                 "the other layers. Put the hook on the final norm or the head."
             )
 
-    def _empty_states(self, count: int, view: View) -> Tensor:
-        shape = count, len(self.layers(view)), self.anatomy.width
+    def _empty_states(self, count: int, probe: Probe) -> Tensor:
+        shape = count, len(self.layers(probe)), self.anatomy.width
         return torch.empty(shape, dtype=self.anatomy.head.state_dtype, device=self.device)
 
     def _pass(
-        self, tokens: Tensor, view: View, keep: Tensor | None, to_the_end: bool, **keywords: Any
+        self, tokens: Tensor, probe: Probe, keep: Tensor | None, to_the_end: bool, **keywords: Any
     ) -> tuple[Tensor, Any]:
         """The states and, if the pass goes on after the last block, the model's output."""
         blocks = self.anatomy.blocks
-        states = self._empty_states(tokens.numel() if keep is None else len(keep), view)
+        states = self._empty_states(tokens.numel() if keep is None else len(keep), probe)
         index = slice(None) if keep is None else keep.to(self.device)
-        stride = 2 if view.sublayers else 1
-        shift = self._shift_vector(view)
+        stride = 2 if probe.sublayers else 1
+        shift = self._shift_vector(probe)
         collected = set()
 
         def kept(stream: Tensor) -> Tensor:
             return stream.reshape(-1, stream.shape[-1]).to(self.device)[index]
 
         def collect(layer: int, stream: Tensor) -> Tensor:
-            self.checkpoint()
-            if view.shift and view.shift.layer == layer:
+            self.stop_if_cancelled()
+            if probe.shift and probe.shift.layer == layer:
                 stream = stream + shift.to(stream)
             states[:, layer * stride] = kept(stream)
             collected.add(layer)
@@ -223,7 +225,7 @@ class Runner:
 
         before: list[tuple[nn.Module, Any]] = [(blocks[0], before_first)]
         after = [(block, partial(after_block, n)) for n, block in enumerate(blocks, start=1)]
-        for number, (part, factor) in enumerate(self.attention_outputs if view.sublayers else ()):
+        for number, (part, factor) in enumerate(self.attention_outputs if probe.sublayers else ()):
             before.append((blocks[number], partial(before_attention, 2 * number + 1)))
             after.append((part, partial(after_attention, 2 * number + 1, factor)))
         forward = partial(self.network, input_ids=tokens.to(self._input_device), **keywords)
@@ -237,14 +239,16 @@ class Runner:
             raise NotFinite
         return states, output
 
-    def _shift_vector(self, view: View) -> Tensor:
+    def _shift_vector(self, probe: Probe) -> Tensor:
         depth, width = len(self.anatomy.blocks), self.anatomy.width
-        if view.shift and (len(view.shift.vector) != width or not 0 <= view.shift.layer <= depth):
+        if probe.shift and (
+            len(probe.shift.vector) != width or not 0 <= probe.shift.layer <= depth
+        ):
             raise InputError(
                 f"The shift does not fit this model, which has layers 0 to {depth} and width "
                 f"{width}. Measure the direction on this model."
             )
-        return torch.tensor(view.shift.vector if view.shift else ())
+        return torch.tensor(probe.shift.vector if probe.shift else ())
 
 
 def _smallest(config: Any, *names: str) -> int:

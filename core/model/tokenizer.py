@@ -1,4 +1,4 @@
-"""Turns text into the model's own token ids, and ids into text."""
+"""HeldModels text into the model's own token ids, and ids into text."""
 
 import re
 import tempfile
@@ -11,8 +11,8 @@ from typing import Any
 
 import tokenizers
 
-from thinkin.core.hub import read_json
-from thinkin.core.limits import MAX_PROMPT_CHARACTERS, check_text
+from thinkin.core.hub.files import read_json
+from thinkin.core.support.limits import MAX_PROMPT_CHARACTERS, check_text
 from thinkin.data.errors import InputError
 
 _BYTE_PIECE = re.compile(r"<0x([0-9A-Fa-f]{2})>")

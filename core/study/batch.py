@@ -8,20 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from thinkin.core.errors import describe, safe_message
-from thinkin.core.options import LensQuery
-from thinkin.core.packing import pack, unpack
-from thinkin.core.progress import Progress, Report, ignore
-from thinkin.core.results import Grid, Run, StudyRun
-from thinkin.core.spec import ModelSpec
+from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.probes.query import LensQuery
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.run import Run
+from thinkin.core.results.study import StudyRun
 from thinkin.core.study.curves import combine
 from thinkin.core.study.plan import StudyPlan
 from thinkin.core.study.run import arithmetic_of, chunks_of, finish_chunk
+from thinkin.core.support.binary import from_bytes, to_bytes
+from thinkin.core.support.errors import describe, safe_message
+from thinkin.core.support.progress import Progress, Report, ignore
 from thinkin.data.errors import ThinkinError
 from thinkin.data.tasks import TaskItem
 
 if TYPE_CHECKING:
-    from thinkin.core.model.model import Model
+    from thinkin.core.api import Model
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ Load = Callable[[ModelSpec], "Model"]
 
 
 @dataclass(frozen=True)
-class Job:
+class EachModel:
     """Work that one process does on each model in turn, and that no cache keeps."""
 
     on_model: Callable[["Model", Report], Sequence[Run]]
@@ -112,10 +114,10 @@ class Batch:
                 share = self._share(load(spec), place, sharers, report)
             except Exception as error:  # reported by rank 0, which is waiting for this rank
                 share = _Share(failure=Failure.of(error))
-            if gathered := team.gather(pack(share)):
+            if gathered := team.gather(to_bytes(share)):
                 for index, spec in enumerate(models):
                     theirs = gathered[index :: len(models)]
-                    yield _join(spec, [unpack(content, _Share) for content in theirs])
+                    yield _join(spec, [from_bytes(content, _Share) for content in theirs])
 
     def _share(self, model: "Model", place: int, sharers: int, report: Report) -> _Share:
         turns = count()

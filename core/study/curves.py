@@ -1,4 +1,4 @@
-"""Turns a study's items into means, intervals and differences. Needs no model."""
+"""HeldModels a study's items into means, intervals and differences. Needs no model."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -6,20 +6,12 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from thinkin.core.direction import ShiftTrial
-from thinkin.core.results import (
-    Array,
-    Curve,
-    Run,
-    Scores,
-    StudyItem,
-    StudyRun,
-    WordScore,
-    find_overlaps,
-    origin_fields,
-)
+from thinkin.core.interventions.shift import ShiftTrial
+from thinkin.core.results.run import Array, Run, origin_fields
+from thinkin.core.results.study import Curve, StudyItem, StudyRun
+from thinkin.core.results.summary import Summary, summarise
+from thinkin.core.results.words import Scores, WordScore, find_overlaps
 from thinkin.core.study.plan import BANDS, check_choice
-from thinkin.core.summary import Summary, summarise
 from thinkin.data.errors import InputError
 
 RESAMPLES = 2000

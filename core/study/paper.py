@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from thinkin.core.options import LensQuery, as_words
-from thinkin.core.results import Grid, Run, StudyRun
+from thinkin.core.probes.query import LensQuery, as_words
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.run import Run
+from thinkin.core.results.study import StudyRun
 from thinkin.core.study.batch import Batch, Outcome
 from thinkin.core.study.plan import StudyPlan
 from thinkin.data.culture import culture_questions

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import force_setattr
 
-from thinkin.core.options import SCORINGS, as_word
-from thinkin.core.results import StudyRun, Word
+from thinkin.core.probes.query import SCORINGS, Word, as_word
+from thinkin.core.results.study import StudyRun
 from thinkin.data.errors import InputError
 from thinkin.data.languages import list_code, list_codes
 from thinkin.data.tasks import DEFAULT_SHOTS, TaskItem, build_items

@@ -5,19 +5,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from thinkin.core.options import View
-from thinkin.core.progress import Progress, Report, ignore
-from thinkin.core.results import StudyItem, StudyRun, Word, find_overlaps, origin_fields
+from thinkin.core.probes.query import Probe, Word
+from thinkin.core.results.run import origin_fields
+from thinkin.core.results.study import StudyItem, StudyRun
+from thinkin.core.results.words import find_overlaps
 from thinkin.core.study import store
 from thinkin.core.study.curves import combine
 from thinkin.core.study.plan import StudyPlan, StudyStep
+from thinkin.core.support.progress import Progress, Report, ignore
 from thinkin.data.errors import InputError
 from thinkin.data.tasks import TaskItem
 from thinkin.data.usage import shared_words
 
 if TYPE_CHECKING:
-    from thinkin.core.model.model import Model
-    from thinkin.core.model.scoring import Question
+    from thinkin.core.api import Model
+    from thinkin.core.readout.scoring import Question
 
 _CONTROL = " control"
 """Ends the label under which a control word is scored beside the item's own."""
@@ -102,7 +104,7 @@ def _score(
     kept = [(item, question) for item, question in posed if not _is_dropped(plan, item, question)]
     if not kept:
         return store.Chunk([], len(items), {})
-    scores = model.answer([question for _, question in kept], View())
+    scores = model.answer([question for _, question in kept], Probe())
     results = []
     for (item, question), scored, entropy in zip(kept, scores.words, scores.entropy, strict=True):
         words = {code: scored.pop(code) for code in item.words}

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from thinkin.core.files import write_atomically
-from thinkin.core.packing import pack, unpack
-from thinkin.core.results import StudyItem
+from thinkin.core.results.study import StudyItem
+from thinkin.core.support.binary import from_bytes, to_bytes
+from thinkin.core.support.files import write_atomically
 from thinkin.data.errors import ThinkinError
 from thinkin.data.folders import cache_folder
 
@@ -23,7 +23,7 @@ class Chunk(msgspec.Struct):
 
 
 def key_of(*causes: Any) -> str:
-    return hashlib.sha256(pack(causes)).hexdigest()
+    return hashlib.sha256(to_bytes(causes)).hexdigest()
 
 
 def _checksum(key: str, content: bytes) -> bytes:
@@ -35,14 +35,14 @@ def recall(key: str) -> Chunk | None:
     try:
         stored = (cache_folder() / "studies" / key).read_bytes()
         checksum, content = stored[:32], stored[32:]
-        return unpack(content, Chunk) if checksum == _checksum(key, content) else None
+        return from_bytes(content, Chunk) if checksum == _checksum(key, content) else None
     except (OSError, msgspec.DecodeError):
         return None
 
 
 def keep(key: str, chunk: Chunk) -> str | None:
     """Returns a note for the user if the chunk could not be kept."""
-    content, folder = pack(chunk), cache_folder() / "studies"
+    content, folder = to_bytes(chunk), cache_folder() / "studies"
     try:
         write_atomically(folder / key, _checksum(key, content) + content)
     except ThinkinError as error:

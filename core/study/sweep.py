@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec.structs import asdict
 
-from thinkin.core.documents import open_result
-from thinkin.core.results import StudyRun
-from thinkin.core.spec import ModelSpec, resolve_specs
+from thinkin.core.hub.spec import ModelSpec, resolve_specs
+from thinkin.core.results.documents import open_result
+from thinkin.core.results.study import StudyRun
 from thinkin.core.study.plan import StudyPlan, check_choice
 from thinkin.data.errors import InputError
 from thinkin.data.files import read_toml

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from tests.benchmark import checkpoint, edited, large, memory, paths, race, screen
-from tests.models import GPT2, SMOLLM
+from tests.helpers.models import GPT2, SMOLLM
 from thinkin.core import load
 from thinkin.data.folders import cache_folder
 

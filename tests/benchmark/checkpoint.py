@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from tests.models import save_tiny_tokenizer
+from tests.helpers.models import save_tiny_tokenizer
 
 SHAPES = {
     "13b": {"hidden_size": 5120, "intermediate_size": 13824, "num_hidden_layers": 40},

@@ -197,7 +197,7 @@ class Thinkin:
         self.model = load(name, dtype=dtype, device=device, quantize=quantize)
 
     def first_cells(self, prompt, ids):
-        from thinkin.core.options import LensQuery
+        from thinkin.core.probes.query import LensQuery
 
         grid = next(s.grid for s in self.model.stream(LensQuery(prompt)) if s.ready[-1])
         return [array[:, -1:] for array in (grid.top_ids, grid.top_probs, grid.entropy)]

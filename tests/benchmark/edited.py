@@ -4,7 +4,7 @@ import time
 from statistics import median
 
 from tests.benchmark.race import fresh_prompt
-from tests.models import SMOLLM
+from tests.helpers.models import SMOLLM
 from thinkin.core import load
 from thinkin.core.study.plan import StudyPlan
 from thinkin.core.study.run import run_study

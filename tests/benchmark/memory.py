@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.models import SMOLLM
+from tests.helpers.models import SMOLLM
 
 
 def _status(field):

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 from statistics import median
 
-from tests.app.pty_session import PtySession
-from tests.app.terminal import THINKIN
 from tests.benchmark.race import fresh_prompt
-from tests.models import GPT2, SMOLLM
+from tests.helpers.models import GPT2, SMOLLM
+from tests.helpers.pty_session import PtySession
+from tests.helpers.terminal import THINKIN
 from thinkin.core import load, open_result, save_result
 from thinkin.core.export import export
 from thinkin.data.prompts import PromptEntry, task_prompts

@@ -14,7 +14,7 @@ from statistics import median
 import numpy as np
 
 from tests.benchmark import contenders
-from thinkin.core.model.sequences import word_sequences
+from thinkin.core.readout.sequences import word_sequences
 from thinkin.core.study.plan import StudyPlan
 
 PEERS = ("nnsight", "transformer-lens")

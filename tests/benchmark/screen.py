@@ -9,12 +9,12 @@ from statistics import median
 import numpy as np
 import torch
 
-from tests.app.pty_session import PtySession
-from tests.app.terminal import THINKIN
 from tests.benchmark.contenders import Hooks, timed
 from tests.benchmark.race import fresh_prompt
-from tests.models import SMOLLM
-from thinkin.core.hub import find_local
+from tests.helpers.models import SMOLLM
+from tests.helpers.pty_session import PtySession
+from tests.helpers.terminal import THINKIN
+from thinkin.core.hub.files import find_local
 from thinkin.core.model.tokenizer import Tokenizer
 
 _EMPTY_APP = """

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from thinkin.core.fit import read_training_text
+from thinkin.core.lenses.tuned.record import read_training_text
 from thinkin.data.errors import InputError
 from thinkin.data.prompts import read_prompts
 from thinkin.data.tasks import build_items

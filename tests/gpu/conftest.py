@@ -7,8 +7,8 @@ import pytest
 import torch
 from huggingface_hub import constants
 
-from tests.gpu.simulated import simulated_gpus
-from thinkin.core.model import devices, memory
+from tests.helpers.simulated_gpus import simulated_gpus
+from thinkin.core.hardware import memory, placement
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def gpus_with(request, simulate, monkeypatch):
         elif torch.cuda.device_count() < len(free):
             pytest.skip(f"needs {len(free)} GPUs")
         rooms = {f"cuda:{index}": int(size) for index, size in enumerate(free)}
-        monkeypatch.setattr(devices, "accelerators", lambda: list(rooms))
+        monkeypatch.setattr(placement, "accelerators", lambda: list(rooms))
         rooms_with_host = rooms | {"cpu": 10**10}
         monkeypatch.setattr(
             memory, "memory_of", lambda d: memory.Memory(rooms_with_host[d], 10**10)

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from tests.core.families import PROMPT, largest_error, tiny_network
-from tests.models import save_tiny_model, save_tiny_tokenizer
+from tests.helpers.families import PROMPT, largest_error, tiny_network
+from tests.helpers.models import save_tiny_model, save_tiny_tokenizer
 from thinkin.core import load
-from thinkin.core.cells import cell_arrays
-from thinkin.core.model.shift import try_shift
-from thinkin.core.parallel import parallel_prompts
+from thinkin.core.interventions.prompt_pairs import prompt_pairs
+from thinkin.core.interventions.shift_trial import try_shift
+from thinkin.core.results.partial import cell_arrays
 from thinkin.core.study.plan import StudyPlan
 from thinkin.core.study.run import run_study
 from thinkin.tui.cli import run
@@ -52,7 +52,7 @@ def every_feature(model, scratch):
     keep("sublayers", model.lens(PROMPT, words=words, sublayers=True))
     shift = model.language_direction("fr", "ja", pairs=2).shift(2, 1.0, None)
     keep("shift", model.lens(PROMPT, words=words, shift=shift))
-    trial = try_shift(model, parallel_prompts("fr", "ja", pairs=2), shift, limit=1)
+    trial = try_shift(model, prompt_pairs("fr", "ja", pairs=2), shift, limit=1)
     numbers["shift's trial"] = trial.shifted.target_likelier
     numbers["fit"] = model.fit_lens(TEXT, scratch, steps=1, batch=1).tuned_kl
     keep("tuned lens", model.lens(PROMPT, words=words, tuned_lens=scratch))
@@ -124,7 +124,7 @@ def test_other_families_across_devices(gpus_with, tmp_path, family, layout):
 
 @pytest.mark.parametrize("bias", [False, True])
 def test_logits_are_never_rounded_to_a_half_type(gpus_with, bias):
-    from thinkin.core.model.kernels import StripedProduct
+    from thinkin.core.products.floating import StripedProduct
 
     torch.manual_seed(0)
     x, weight, offsets = (torch.randn(*s).bfloat16() for s in ((9, 64), (5000, 64), (5000,)))

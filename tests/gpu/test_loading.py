@@ -10,13 +10,15 @@ from hypothesis import strategies as st
 from transformers import LlamaConfig, LlamaForCausalLM
 
 from tests.benchmark.checkpoint import SHAPES
-from tests.gpu.simulated import simulated_gpus
-from tests.models import save_tiny_model
+from tests.helpers.models import save_tiny_model
+from tests.helpers.simulated_gpus import simulated_gpus
 from thinkin.core import ThinkinError, load
-from thinkin.core.model import devices, diagnosis, driver, loading, quantising
-from thinkin.core.model.loading import load_model
-from thinkin.core.model.parts import parts_of
-from thinkin.core.spec import ModelSpec
+from thinkin.core.hardware import driver, placement
+from thinkin.core.hardware.parts import parts_of
+from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.loading import diagnosis, loader
+from thinkin.core.loading.loader import load_model
+from thinkin.core.products.quantising import quantising
 from thinkin.tui.cli import run
 
 GB = 10**9
@@ -35,12 +37,12 @@ def llama():
 
 
 def bytes_by_device(network, placement, quantize):
-    used = dict.fromkeys(placement.devices, 0)
+    used = dict.fromkeys(chosen.devices, 0)
     for name, weight in network.named_parameters():
         holder = next(
-            key for key in placement.device_map if f"{name}.".startswith(f"{key}.") or not key
+            key for key in chosen.device_map if f"{name}.".startswith(f"{key}.") or not key
         )
-        used[placement.device_map[holder]] += weight.numel() * (
+        used[chosen.device_map[holder]] += weight.numel() * (
             1 if quantize and "_proj" in name else 2
         )
     return used
@@ -50,14 +52,12 @@ def bytes_by_device(network, placement, quantize):
 def test_what_is_accepted_has_room_on_every_device(llama, free, quantize):
     network, parts = llama
     with simulated_gpus(*(int(size * GB) for size in free)):
-        placement = devices.place(ModelSpec("13b", quantize), 13e9, parts=parts)
-    assert placement.devices != ("cpu",)
-    for name, size in (
-        bytes_by_device(network, placement, quantize).items() if placement.fits else ()
-    ):
+        chosen = placement.place(ModelSpec("13b", quantize), 13e9, parts=parts)
+    assert chosen.devices != ("cpu",)
+    for name, size in bytes_by_device(network, placement, quantize).items() if chosen.fits else ():
         assert size * 1.1 <= placement.rooms[name]
     if sum(free) > (17 if quantize else 33):
-        assert placement.fits and "cpu" not in placement.devices
+        assert chosen.fits and "cpu" not in chosen.devices
 
 
 @pytest.mark.parametrize(
@@ -77,12 +77,12 @@ def test_a_13b_model_in_miniature_loads_on_uneven_gpus(gpus_with, tmp_path, free
 def test_llm_jp_beside_a_gpu_is_offloaded_or_refused_and_never_on_the_cpu(simulate):
     gpus, spec = simulate(int(16.4 * GB)), ModelSpec("llm-jp", "8bit")
     parts = parts_of(skeleton(97024))
-    placement = devices.place(spec, 13.7e9, parts=parts)
-    assert placement.devices == ("cuda:0", "cpu")
-    assert 0 < list(placement.device_map.values()).count("cpu") <= 2
+    chosen = placement.place(spec, 13.7e9, parts=parts)
+    assert chosen.devices == ("cuda:0", "cpu")
+    assert 0 < list(chosen.device_map.values()).count("cpu") <= 2
     gpus.capacities[0] = GB
     with pytest.raises(ThinkinError, match="on cuda:0"):
-        devices.require_room(spec, devices.place(spec, 13.7e9, parts=parts))
+        placement.require_room(spec, placement.place(spec, 13.7e9, parts=parts))
 
 
 def test_a_small_model_on_the_cpu_beside_a_gpu_is_announced(gpus_with, tiny_folder, capfd):
@@ -96,7 +96,7 @@ def test_a_small_model_on_the_cpu_beside_a_gpu_is_announced(gpus_with, tiny_fold
 def test_no_kernel_is_fetched(simulate, tmp_path, monkeypatch, family):
     from transformers.integrations import hub_kernels
 
-    from tests.core.families import tiny_network
+    from tests.helpers.families import tiny_network
 
     tiny_network(family).save_pretrained(save_tiny_model(tmp_path))
     asked = []
@@ -124,9 +124,9 @@ def test_running_out_of_memory_while_quantising_is_named(tiny_folder, monkeypatc
 
 
 def test_a_failed_load_is_tried_again_after_another_model_has_left(tiny_folder, monkeypatch):
-    others, real = ["b", "a"], loading._load_network
+    others, real = ["b", "a"], loader._load_network
     monkeypatch.setattr(
-        loading, "_load_network", lambda *a: (exhausted if "a" in others else real)(*a)
+        loader, "_load_network", lambda *a: (exhausted if "a" in others else real)(*a)
     )
     model = load_model(ModelSpec(str(tiny_folder)), make_room=lambda: bool(others.pop()))
     assert (model.name, others) == (str(tiny_folder), ["b"])
@@ -175,7 +175,7 @@ class TestDriver:
 
     def test_a_large_model_does_not_slip_onto_the_cpu(self, machine, tiny_folder, monkeypatch):
         machine("NVIDIA A100, 535.104.05, 8.0")
-        monkeypatch.setattr(devices, "LARGE_MODEL", 1000)
+        monkeypatch.setattr(placement, "LARGE_MODEL", 1000)
         with pytest.raises(ThinkinError, match=r"needs driver 580.*--device cpu"):
             load(tiny_folder)
         assert load(tiny_folder, device="cpu").origin.device == "cpu"
@@ -195,11 +195,11 @@ def test_what_the_readme_says_of_each_card(simulate, card, offloaded, together):
     free = int(card * 2**30 - 0.8 * GB)  # less the driver's reserve and a context
     gpus, spec = simulate(free), ModelSpec("13b", "8bit")
     trio = [parts_of(skeleton(vocabulary)) for vocabulary in (32000, 43176, 97024)]
-    alone = [devices.place(spec, 13e9, parts=parts) for parts in trio]
+    alone = [placement.place(spec, 13e9, parts=parts) for parts in trio]
     assert [list(p.device_map.values()).count("cpu") for p in alone] == offloaded
     held = 0
     for parts in trio:
-        if devices.place(spec, 13e9, parts=parts).devices == ("cuda:0",):
+        if placement.place(spec, 13e9, parts=parts).devices == ("cuda:0",):
             held += 1
             gpus.used[0] += int(sum(part.size("bfloat16", "8bit") for part in parts))
     assert held == together

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from tests.core.families import largest_error
-from tests.models import SMOLLM
+from tests.helpers.families import largest_error
+from tests.helpers.models import SMOLLM
 from thinkin.core import load
-from thinkin.core.hub import find_local
-from thinkin.core.model import devices
-from thinkin.core.model.int8 import choose_method
-from thinkin.core.model.quantising import quantise_rows
+from thinkin.core.hardware import placement
+from thinkin.core.hub.files import find_local
+from thinkin.core.products.int8 import choose_method
+from thinkin.core.products.quantising import quantise_rows
 
-GPUS = devices.accelerators()
+GPUS = placement.accelerators()
 pytestmark = pytest.mark.skipif(not GPUS, reason="needs a CUDA or MPS GPU")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -49,7 +49,7 @@ def test_lower_precision_stays_near_float32(request, settings, tolerance):
 @needs_cuda
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_the_8bit_kernel_passes_its_proof(dtype):
-    from thinkin.core.model.int8_triton import in_one_kernel
+    from thinkin.core.products.int8_triton import in_one_kernel
 
     if torch.cuda.get_device_capability() < (8, 0):
         pytest.skip("Triton needs an Ampere card or a later one")

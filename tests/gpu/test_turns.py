@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 import torch
 
-from tests.app.bench import Bench
-from tests.models import save_tiny_model
+from tests.helpers.bench import Bench
+from tests.helpers.models import save_tiny_model
 from thinkin.core import load
-from thinkin.core.cells import PartialGrid
-from thinkin.core.engine import queue, turns
+from thinkin.core.engine import models, queue
 from thinkin.core.engine.messages import Done, Failed
-from thinkin.core.model import loading, memory
-from thinkin.core.spec import ModelSpec
+from thinkin.core.hardware import memory
+from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.loading import loader
+from thinkin.core.results.partial import PartialGrid
 from thinkin.tui.cli import run
 from thinkin.tui.state.workspace import Workspace
 
@@ -38,9 +39,9 @@ def loads(monkeypatch):
 
     def counted(spec, *rest):
         names.append(spec.name[-1])
-        return loading.load_model(spec, *rest)
+        return loader.load_model(spec, *rest)
 
-    monkeypatch.setattr(turns, "load_model", counted)
+    monkeypatch.setattr(models, "load_model", counted)
     return names
 
 

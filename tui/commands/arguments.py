@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from thinkin.data.errors import InputError
 
 if TYPE_CHECKING:
-    from thinkin.core.spec import ModelSpec
+    from thinkin.core.hub.spec import ModelSpec
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def add_model_arguments(parser: ArgumentParser) -> None:
 
 def model_specs(args: Namespace) -> list["ModelSpec"]:
     """The models asked for, or else the starter model."""
-    from thinkin.core.spec import resolve_specs
+    from thinkin.core.hub.spec import resolve_specs
     from thinkin.data.presets import STARTER_MODEL
 
     return resolve_specs(
@@ -72,7 +72,7 @@ def read_prompt(argument: str, encoding: str | None = None) -> str:
     """`-` is standard input, exactly as it comes."""
     if argument != "-":
         return argument
-    from thinkin.core.limits import MAX_PROMPT_CHARACTERS
+    from thinkin.core.support.limits import MAX_PROMPT_CHARACTERS
     from thinkin.data.files import decode
 
     raw = sys.stdin.buffer.read(4 * MAX_PROMPT_CHARACTERS + 1)

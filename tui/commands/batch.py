@@ -13,9 +13,9 @@ from thinkin.data.errors import InputError, ThinkinError
 from thinkin.tui.commands import arguments
 
 if TYPE_CHECKING:
-    from thinkin.core.model.model import Model
-    from thinkin.core.spec import ModelSpec
-    from thinkin.core.study.batch import Batch, Job, Outcome, Team
+    from thinkin.core.api import Model
+    from thinkin.core.hub.spec import ModelSpec
+    from thinkin.core.study.batch import Batch, EachModel, Outcome, Team
     from thinkin.core.study.plan import StudyPlan
     from thinkin.tui.commands.session import Session
 
@@ -72,7 +72,7 @@ def is_leader() -> bool:
 
 
 def run_models(
-    work: "Batch | Job",
+    work: "Batch | EachModel",
     specs: Sequence["ModelSpec"],
     args: Namespace,
     finished: Callable[["Outcome"], None],
@@ -84,9 +84,9 @@ def run_models(
     Wrong names are reported before any work, and a model that fails stops no other.
     Returns the error for the models that failed, to be raised once the others' results are out.
     """
-    from thinkin.core.errors import describe
-    from thinkin.core.hub import name_errors
-    from thinkin.core.study.batch import Job
+    from thinkin.core.hub.downloads import name_errors
+    from thinkin.core.study.batch import EachModel
+    from thinkin.core.support.errors import describe
     from thinkin.tui.commands.session import session
 
     failed: dict[str, int] = {}
@@ -114,7 +114,7 @@ def run_models(
                 current.say_once(f"{outcome.spec.name} failed. {outcome.failure.message}")
     if not failed:
         return None
-    kind = InputError if isinstance(work, Job) and {*failed.values()} == {2} else ThinkinError
+    kind = InputError if isinstance(work, EachModel) and {*failed.values()} == {2} else ThinkinError
     return kind(
         f"{len(failed)} of {len(specs)} models failed: {', '.join(failed)}. "
         "Fix the cause above and run the same command again. What finished is kept."
@@ -122,9 +122,9 @@ def run_models(
 
 
 def _say_about(outcome: "Outcome", current: "Session", *, notes: bool) -> None:
-    from thinkin.core.remarks import from_cache
-    from thinkin.core.results import StudyRun
-    from thinkin.core.spec import short_name
+    from thinkin.core.hub.spec import short_name
+    from thinkin.core.present.remarks import from_cache
+    from thinkin.core.results.study import StudyRun
     from thinkin.tui.draw.study import note_lines
 
     studies = [run for run in outcome.runs if isinstance(run, StudyRun)]
@@ -141,16 +141,16 @@ def _team() -> Iterator["Team"]:
     if not _under_torchrun():
         yield Team()
         return
-    from thinkin.core.model.ranks import join_team
+    from thinkin.core.study.ranks import join_team
 
     with join_team() as team:
         yield team
 
 
-def _follow(work: "Batch | Job", specs: Sequence["ModelSpec"], team: "Team") -> None:
+def _follow(work: "Batch | EachModel", specs: Sequence["ModelSpec"], team: "Team") -> None:
     """Works in silence. Its failures go to the leader: if it exited, torchrun would end all."""
-    from thinkin.core.model.loading import load_model
-    from thinkin.core.model.precision import comparable
+    from thinkin.core.hardware.precision import comparable
+    from thinkin.core.loading.loader import load_model
 
     def load(spec: "ModelSpec") -> "Model":
         gc.collect()  # frees the last model

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from thinkin.core.finding import Finding
+    from thinkin.core.support.diagnosis import Diagnosis
 
 _LIBRARIES = ("thinkin", "torch", "transformers", "bitsandbytes", "textual")
 
@@ -23,23 +23,23 @@ def run(args: Namespace) -> None:
     from rich.padding import Padding
     from rich.text import Text
 
-    from thinkin.core.errors import safe_message
+    from thinkin.core.support.errors import safe_message
 
     console, section = Console(highlight=False), ""
     console.print(Text(" · ".join(f"{name} {version(name)}" for name in _LIBRARIES)))
-    for finding in _findings(console):
-        if finding.section != section:
-            section = finding.section
+    for diagnosis in _findings(console):
+        if diagnosis.section != section:
+            section = diagnosis.section
             console.print(Text(f"\n{safe_message(section)}", "bold"))
-        mark = ("  ! ", "bold yellow") if finding.remedy else ("  ok ", "green")
-        console.print(Text.assemble(mark, safe_message(finding.text)))
-        if finding.remedy:
+        mark = ("  ! ", "bold yellow") if diagnosis.remedy else ("  ok ", "green")
+        console.print(Text.assemble(mark, safe_message(diagnosis.text)))
+        if diagnosis.remedy:
             console.print(
-                Padding(Text(safe_message(finding.remedy), "dim"), (0, 0, 0, 4), expand=False)
+                Padding(Text(safe_message(diagnosis.remedy), "dim"), (0, 0, 0, 4), expand=False)
             )
 
 
-def _findings(console: "Console") -> "Iterator[Finding]":
+def _findings(console: "Console") -> "Iterator[Diagnosis]":
     from contextlib import suppress
 
     from thinkin.data.config import read_config
@@ -48,7 +48,7 @@ def _findings(console: "Console") -> "Iterator[Finding]":
 
     yield from check_terminal(console)
     yield from check_files()
-    from thinkin.core.model import diagnosis
+    from thinkin.core.loading import diagnosis
 
     yield from diagnosis.check_devices()
     yield from diagnosis.check_bitsandbytes()

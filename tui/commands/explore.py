@@ -38,7 +38,7 @@ def _asked_for(args: Namespace) -> dict[str, Any]:
     """What the arguments set, checked before the screen opens."""
     from msgspec.structs import replace
 
-    from thinkin.core.options import LensQuery, parse_words
+    from thinkin.core.probes.query import LensQuery, parse_words
 
     changes: dict[str, Any] = {}
     if args.prompt is not None:

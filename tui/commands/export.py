@@ -37,11 +37,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from thinkin.core.documents import open_result
     from thinkin.core.export import Window, export, format_of
     from thinkin.core.export.spreadsheet import EXCEL_ROWS
-    from thinkin.core.output import OutputFile
-    from thinkin.core.results import Grid
+    from thinkin.core.results.documents import open_result
+    from thinkin.core.results.grid import Grid
+    from thinkin.core.results.output import OutputFile
 
     output = OutputFile(args.output, [args.file])
     suffix = format_of(output.path)

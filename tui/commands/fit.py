@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from thinkin.core.fit import PASSAGE_TOKENS, FitSettings
+from thinkin.core.lenses.tuned.record import PASSAGE_TOKENS, FitSettings
 from thinkin.tui.commands import arguments
 
 
@@ -29,9 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     import msgspec
 
-    from thinkin.core.fit import UNFINISHED, check_destination, read_training_text
-    from thinkin.core.lensfiles import CONFIG, PARAMS, RECORD
-    from thinkin.core.output import refuse_inputs
+    from thinkin.core.lenses.tuned.files import CONFIG, PARAMS, RECORD
+    from thinkin.core.lenses.tuned.record import UNFINISHED, check_destination, read_training_text
+    from thinkin.core.results.output import refuse_inputs
     from thinkin.data.errors import InputError
     from thinkin.tui.commands.session import session
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from thinkin.tui.commands import arguments
 
 if TYPE_CHECKING:
-    from thinkin.core.model.model import Model
-    from thinkin.core.results import Grid
+    from thinkin.core.api import Model
+    from thinkin.core.results.grid import Grid
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,10 +30,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from functools import partial
 
-    from thinkin.core.measures import check_asked_colouring
-    from thinkin.core.options import LensQuery, View, as_words, parse_words
-    from thinkin.core.progress import Progress, Report
-    from thinkin.core.study.batch import Job
+    from thinkin.core.probes.query import LensQuery, Probe, as_words, parse_words
+    from thinkin.core.results.measures import check_asked_colouring
+    from thinkin.core.study.batch import EachModel
+    from thinkin.core.support.progress import Progress, Report
     from thinkin.tui.commands.results import run_and_deliver
     from thinkin.tui.commands.session import session
     from thinkin.tui.draw.report import print_grids
@@ -46,7 +46,7 @@ def run(args: Namespace) -> None:
         languages=args.languages,
         chat=args.chat,
         generate=args.generate,
-        view=View(args.sublayers, args.tuned_lens),
+        probe=Probe(args.sublayers, args.tuned_lens),
     )
     query.check()
     check_asked_colouring(query, args.colour)
@@ -59,4 +59,4 @@ def run(args: Namespace) -> None:
         report(Progress("Reading the layers"))
         return [model.grid(query)]
 
-    run_and_deliver(Job(read), specs, args, partial(print_grids, colouring=args.colour))
+    run_and_deliver(EachModel(read), specs, args, partial(print_grids, colouring=args.colour))

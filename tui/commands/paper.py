@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from thinkin.core.export import FIGURE_SUFFIXES
-    from thinkin.core.output import OutputFolder, set_aside
+    from thinkin.core.results.output import OutputFolder, set_aside
     from thinkin.core.study.batch import Outcome
     from thinkin.core.study.paper import EXPERIMENTS, Paper
     from thinkin.tui.commands.results import inputs_of, say, say_beside
@@ -63,7 +63,7 @@ def run(args: Namespace) -> None:
 
 def _report(experiments: "list[Experiment]", folder: Path) -> None:
     from thinkin.core.export.paper import write_paper
-    from thinkin.core.text import printable
+    from thinkin.core.support.text import printable
     from thinkin.tui.commands.results import plain_console
     from thinkin.tui.draw.paper import print_paper
 

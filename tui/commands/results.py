@@ -8,13 +8,13 @@ from typing import Any
 
 from rich.console import Console
 
-from thinkin.core.documents import encode_result
 from thinkin.core.export import SUFFIXES
-from thinkin.core.output import Inputs, OutputFile
-from thinkin.core.results import Run
-from thinkin.core.spec import ModelSpec
-from thinkin.core.study.batch import Batch, Job, Outcome
-from thinkin.core.text import printable
+from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.results.documents import encode_result
+from thinkin.core.results.output import Inputs, OutputFile
+from thinkin.core.results.run import Run
+from thinkin.core.study.batch import Batch, EachModel, Outcome
+from thinkin.core.support.text import printable
 from thinkin.data.errors import InputError, ThinkinError
 from thinkin.tui.commands import batch
 
@@ -51,7 +51,7 @@ def _output_of(args: Namespace, specs: Sequence[ModelSpec]) -> OutputFile | None
 
 
 def run_and_deliver(
-    work: Batch | Job,
+    work: Batch | EachModel,
     specs: Sequence[ModelSpec],
     args: Namespace,
     draw: Callable[[Any, Console], None],

@@ -12,15 +12,15 @@ from rich.console import Console
 from rich.prompt import Confirm
 from rich.text import Text
 
-from thinkin.core.libraries import import_model_libraries
-from thinkin.core.progress import Progress
-from thinkin.core.spec import ModelSpec, short_name
-from thinkin.core.text import format_bytes, printable
+from thinkin.core.hub.spec import ModelSpec, short_name
+from thinkin.core.support.libraries import import_model_libraries
+from thinkin.core.support.progress import Progress
+from thinkin.core.support.text import format_bytes, printable
 from thinkin.data.errors import ThinkinError
 
 if TYPE_CHECKING:
-    from thinkin.core.hub import Download
-    from thinkin.core.model.model import Model
+    from thinkin.core.api import Model
+    from thinkin.core.hub.downloads import Download
 
 
 class Session:
@@ -64,9 +64,9 @@ class Session:
         self._model = short_name(spec.name)
         self.report(Progress("Starting"))
         import_model_libraries()
-        from thinkin.core.model.loading import load_model
-        from thinkin.core.model.precision import comparable
-        from thinkin.core.model.survey import slow_placement
+        from thinkin.core.hardware.precision import comparable
+        from thinkin.core.loading.inventory import slow_placement
+        from thinkin.core.loading.loader import load_model
 
         gc.collect()
         model = load_model(comparable(spec, peers), self.report, self._confirm)
@@ -75,7 +75,7 @@ class Session:
         return model
 
     def fetch_lens(self, name: str) -> None:
-        from thinkin.core.lenshub import find_lens
+        from thinkin.core.lenses.tuned.download import find_lens
 
         self._model = short_name(name)
         find_lens(name, self.report, self._confirm)

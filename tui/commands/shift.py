@@ -14,9 +14,11 @@ from thinkin.tui.commands import arguments
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from thinkin.core.direction import ShiftTrial
-    from thinkin.core.model.model import Model
-    from thinkin.core.results import Grid, Run, Shift
+    from thinkin.core.api import Model
+    from thinkin.core.interventions.shift import ShiftTrial
+    from thinkin.core.probes.intervention import Shift
+    from thinkin.core.results.grid import Grid
+    from thinkin.core.results.run import Run
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -40,17 +42,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from msgspec.structs import replace
 
-    from thinkin.core.direction import check_shift, default_layer
-    from thinkin.core.options import LensQuery, View, as_words, parse_words
-    from thinkin.core.parallel import parallel_prompts
-    from thinkin.core.progress import Progress, Report
-    from thinkin.core.study.batch import Job
+    from thinkin.core.interventions.prompt_pairs import prompt_pairs
+    from thinkin.core.interventions.shift import check_shift, default_layer
+    from thinkin.core.probes.query import LensQuery, Probe, as_words, parse_words
+    from thinkin.core.study.batch import EachModel
+    from thinkin.core.support.progress import Progress, Report
     from thinkin.data.wordlist import read_words
     from thinkin.tui.commands.results import run_and_deliver, say
 
     check_shift(args.strength, args.dimensions)
     words = read_words(args.words, args.encoding) if args.words else None
-    parallel = parallel_prompts(args.source, args.target, words, args.pairs, args.seed)
+    parallel = prompt_pairs(args.source, args.target, words, args.pairs, args.seed)
     query = None
     if args.prompt is not None:
         if args.limit is not None:
@@ -66,7 +68,7 @@ def run(args: Namespace) -> None:
         say(note)
 
     def move(model: "Model", report: Report) -> "list[Run]":
-        from thinkin.core.model.shift import measure_direction, try_shift
+        from thinkin.core.interventions.shift_trial import measure_direction, try_shift
 
         direction = measure_direction(model, parallel, report)
         layer = default_layer(len(direction.vectors) - 1) if args.layer is None else args.layer
@@ -74,10 +76,10 @@ def run(args: Namespace) -> None:
         if query is None:
             return [try_shift(model, parallel, shift, args.limit, args.seed, report)]
         report(Progress("Reading the layers"))
-        return [model.grid(query), model.grid(replace(query, view=View(shift=shift)))]
+        return [model.grid(query), model.grid(replace(query, probe=Probe(shift=shift)))]
 
     draw = _print_pairs if query else _print_trials
-    run_and_deliver(Job(move), arguments.model_specs(args), args, draw)
+    run_and_deliver(EachModel(move), arguments.model_specs(args), args, draw)
 
 
 def _concentration_lines(shift: "Shift") -> Iterator[str]:
@@ -92,7 +94,7 @@ def _concentration_lines(shift: "Shift") -> Iterator[str]:
 
 
 def _print_pairs(grids: Sequence["Grid"], console: "Console") -> None:
-    from thinkin.core.text import printable
+    from thinkin.core.support.text import printable
     from thinkin.tui.draw.report import print_grids
 
     for before, after in zip(grids[::2], grids[1::2], strict=True):
@@ -120,7 +122,7 @@ def _trial_lines(trial: "ShiftTrial") -> Iterator[str]:
 
 
 def _print_trials(trials: Sequence["ShiftTrial"], console: "Console") -> None:
-    from thinkin.core.text import printable
+    from thinkin.core.support.text import printable
 
     for line in (line for trial in trials for line in _trial_lines(trial)):
         console.print(printable(line), soft_wrap=True)

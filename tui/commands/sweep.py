@@ -34,10 +34,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from thinkin.core.output import OutputFolder
+    from thinkin.core.results.output import OutputFolder
     from thinkin.core.study.batch import Batch, Outcome
     from thinkin.core.study.sweep import file_name, read_sweep
-    from thinkin.core.text import printable
+    from thinkin.core.support.text import printable
     from thinkin.tui.commands.results import inputs_of
 
     if args.model or args.preset:
@@ -87,8 +87,8 @@ def _report(folder: Path, plan: "StudyPlan", points: list["Checkpoint"]) -> None
     It reads one task's runs back, so that a whole sweep is never in memory at once.
     """
     from thinkin.core.export.checkpoints import export_checkpoints
-    from thinkin.core.output import set_aside
-    from thinkin.core.results import StudyRun
+    from thinkin.core.results.output import set_aside
+    from thinkin.core.results.study import StudyRun
     from thinkin.core.study.sweep import saved_studies
     from thinkin.tui.commands.results import plain_console, say
     from thinkin.tui.draw.study import print_sweep

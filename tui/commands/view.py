@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from thinkin.tui.commands import arguments
 
 if TYPE_CHECKING:
-    from thinkin.core.results import Grid, StudyRun
+    from thinkin.core.results.grid import Grid
+    from thinkin.core.results.study import StudyRun
     from thinkin.tui.state.workspace import Workspace
 
 
@@ -17,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from thinkin.core.documents import open_result
+    from thinkin.core.results.documents import open_result
     from thinkin.core.study.curves import as_drawable
     from thinkin.tui.launch import launch
 
@@ -27,8 +28,8 @@ def run(args: Namespace) -> int:
 
 def workspace_for(runs: "list[Grid] | list[StudyRun]", last: "Workspace") -> "Workspace":
     """The result's prompt and models, in the user's own colours."""
-    from thinkin.core.options import as_words
-    from thinkin.core.results import Grid
+    from thinkin.core.probes.query import as_words
+    from thinkin.core.results.grid import Grid
     from thinkin.tui.state.context import spec_of, typed_words
     from thinkin.tui.state.workspace import Workspace
 

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from thinkin.core.text import printable
+from thinkin.core.support.text import printable
 from thinkin.tui.dialogs.dialog import Dialog
 from thinkin.tui.keys import MOVEMENT
 from thinkin.tui.widgets.rows import Rows

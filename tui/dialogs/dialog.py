@@ -9,7 +9,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from thinkin.core.text import printable
+from thinkin.core.support.text import printable
 from thinkin.tui.widgets.ordered import KeysInOrder
 
 Answer = TypeVar("Answer")

@@ -11,8 +11,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Label, Static
 
-from thinkin.core.errors import describe
-from thinkin.core.text import printable
+from thinkin.core.support.errors import describe
+from thinkin.core.support.text import printable
 from thinkin.data.errors import InputError, ThinkinError
 from thinkin.tui.dialogs.dialog import Dialog, LineInput
 

@@ -11,9 +11,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from thinkin.core.engine.messages import ModelFacts, Survey
-from thinkin.core.spec import ModelSpec
-from thinkin.core.text import format_bytes, printable
+from thinkin.core.engine.messages import ListModels, ModelInfo
+from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.support.text import format_bytes, printable
 from thinkin.data.presets import KNOWN_MODELS
 from thinkin.tui.dialogs.dialog import Dialog
 from thinkin.tui.dialogs.form import Field, Form
@@ -49,7 +49,7 @@ class ModelPicker(Dialog[tuple[ModelSpec, ...]]):
         self._quantize = current[0].quantize
         self._ticked = list(dict.fromkeys(spec.name for spec in current))
         self._switched = self._touched = False
-        self._facts: dict[str, ModelFacts] = {}
+        self._infos: dict[str, ModelInfo] = {}
         config, now = context.config, context.workspace
         names = [
             *self._ticked,
@@ -83,16 +83,16 @@ class ModelPicker(Dialog[tuple[ModelSpec, ...]]):
         self._ask_engine()
 
     def _ask_engine(self) -> None:
-        self.run_worker(self._survey, exclusive=True)  # type: ignore[arg-type]
+        self.run_worker(self._list_models, exclusive=True)  # type: ignore[arg-type]
         self._describe()
 
-    async def _survey(self) -> None:
+    async def _list_models(self) -> None:
         specs = [self._spec(name) for name in self._rows.items if isinstance(name, str)]
-        with self._shared.engine.call(Survey(specs, self._quantize)) as call:
-            async for facts in call:
-                if isinstance(facts, ModelFacts):
-                    self._facts[facts.name] = facts
-                    self._rows.show(list(dict.fromkeys([*self._rows.items, facts.name])))
+        with self._shared.engine.call(ListModels(specs, self._quantize)) as call:
+            async for info in call:
+                if isinstance(info, ModelInfo):
+                    self._infos[info.name] = info
+                    self._rows.show(list(dict.fromkeys([*self._rows.items, info.name])))
                     self._describe()
 
     def _heading(self, width: int) -> Text:
@@ -105,23 +105,23 @@ class ModelPicker(Dialog[tuple[ModelSpec, ...]]):
             preset = self._shared.config.presets[item.name]
             names = ", ".join(name.rpartition("/")[2] for name in self._models_of(preset.models))
             return Text.assemble(printable(f"    {item.name:<9} "), (printable(names), "dim"))
-        facts = self._facts.get(item, ModelFacts(item))
+        info = self._infos.get(item, ModelInfo(item))
         size = (
-            f"{facts.parameters / 1e9:.{1 if facts.parameters >= 1e9 else 2}f}B"
-            if facts.parameters
+            f"{info.parameters / 1e9:.{1 if info.parameters >= 1e9 else 2}f}B"
+            if info.parameters
             else ""
         )
-        place = "downloaded" if facts.downloaded else ""
-        if facts.download_size:
-            place = "! " * bool(facts.problem) + format_bytes(facts.download_size)
-        verdict = " cpu" if facts.fits and facts.slow else "fits" if facts.fits else "  no"
-        memory = f"{format_bytes(facts.needed)} {verdict}" if facts.needed else ""
-        columns = _COLUMNS.format(size, place or ("!" if facts.problem else "…"), memory)
+        place = "downloaded" if info.downloaded else ""
+        if info.download_size:
+            place = "! " * bool(info.problem) + format_bytes(info.download_size)
+        verdict = " cpu" if info.fits and info.slow else "fits" if info.fits else "  no"
+        memory = f"{format_bytes(info.needed)} {verdict}" if info.needed else ""
+        columns = _COLUMNS.format(size, place or ("!" if info.problem else "…"), memory)
         mark = "[x] " if item in self._ticked else "[ ] "
         mark = mark if self._several else "  • " if item in self._ticked else "    "
         name = item if len(item) <= width - len(columns) - 5 else "…/" + item.rpartition("/")[2]
         line = fit(mark + printable(name), width - len(columns)) + columns
-        return Text.assemble((line, "dim" if facts.fits is False else ""))
+        return Text.assemble((line, "dim" if info.fits is False else ""))
 
     def _describe(self) -> None:
         item, config = self._rows.current, self._shared.config
@@ -130,9 +130,9 @@ class ModelPicker(Dialog[tuple[ModelSpec, ...]]):
             about = f"A preset{f', in {quantize}' if quantize else ''}: its models side by side."
         else:
             aliases = [f"alias {alias}" for alias, name in config.aliases.items() if name == item]
-            known, facts = KNOWN_MODELS.get(str(item)), self._facts.get(str(item))
+            known, info = KNOWN_MODELS.get(str(item)), self._infos.get(str(item))
             about = " · ".join([str(item), *([known.role] if known else []), *aliases])
-            about += f"\n{facts.problem}" if facts and facts.problem else ""
+            about += f"\n{info.problem}" if info and info.problem else ""
         self._details.update(Text(printable(about, keep_newlines=True)))
         self._rows.redraw()
 

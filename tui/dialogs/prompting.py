@@ -2,7 +2,7 @@
 
 import re
 
-from thinkin.core.options import parse_words
+from thinkin.core.probes.query import parse_words
 from thinkin.data.prompts import translations
 from thinkin.tui.dialogs.form import Field, Form
 from thinkin.tui.state import library
@@ -11,7 +11,7 @@ from thinkin.tui.state.context import Context
 _BEFORE_LABEL = re.compile(r"[\s,，、;；]+(?=[^\s=＝,，、;；]+\s*[=＝])")
 
 
-def read_words(text: str) -> dict[str, str]:
+def parse_typed_words(text: str) -> dict[str, str]:
     """`en=night ja=夜`. A lone word of the built-in list brings its translations."""
     text = text.strip()
     if not text:
@@ -26,7 +26,7 @@ def words_form(context: Context) -> Form:
     return Form(
         "Track words",
         [Field("Words", current, "en=night ja=夜")],
-        lambda values: context.update(words=read_words(values["Words"])),
+        lambda values: context.update(words=parse_typed_words(values["Words"])),
         "Write LANG=TEXT for each language, with synonyms after |. "
         "One word alone, such as nuit, brings its translations from the built-in list.",
     )

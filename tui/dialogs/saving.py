@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
-from thinkin.core.output import Inputs, OutputFile
+from thinkin.core.results.output import Inputs, OutputFile
 from thinkin.data.errors import InputError
 from thinkin.tui.dialogs.form import Field, Form
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from thinkin.core.options import SCORINGS
+from thinkin.core.probes.query import SCORINGS
 from thinkin.core.study.plan import StudyPlan
 from thinkin.data.languages import list_codes
 from thinkin.data.tasks import TASKS

@@ -12,9 +12,10 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.style import Style
 from rich.text import Text
 
-from thinkin.core.palette import language_colours
-from thinkin.core.results import Array, Curve
-from thinkin.core.text import printable
+from thinkin.core.present.colours import language_colours
+from thinkin.core.results.run import Array
+from thinkin.core.results.study import Curve
+from thinkin.core.support.text import printable
 from thinkin.tui.draw.colours import Ink
 
 _DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))

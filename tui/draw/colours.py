@@ -9,7 +9,7 @@ from rich.color_triplet import ColorTriplet
 from rich.console import Console
 from rich.style import Style
 
-from thinkin.core.palette import ENTROPY_RAMP, is_dark
+from thinkin.core.present.colours import ENTROPY_RAMP, is_dark
 
 _SMOOTH_STEPS = 25
 _SHADES = " ░▒▓█"

@@ -4,10 +4,10 @@ import numpy as np
 from rich.style import Style
 from rich.text import Text
 
-from thinkin.core.measures import Measure, measure_for
-from thinkin.core.palette import language_colours
-from thinkin.core.results import Grid
-from thinkin.core.text import printable
+from thinkin.core.present.colours import language_colours
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.measures import Measure, measure_for
+from thinkin.core.support.text import printable
 from thinkin.tui.draw.colours import Ink, Swatch, blend, on_colour
 from thinkin.tui.draw.labels import fit_token
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from rich.text import Text
 
-from thinkin.core.measures import contributions
-from thinkin.core.palette import language_colours
-from thinkin.core.results import Array, Grid, TokenTrack
-from thinkin.core.summary import grid_curves
-from thinkin.core.text import layer_label, printable, probability, token_label
+from thinkin.core.present.colours import language_colours
+from thinkin.core.results.grid import Grid, TokenTrack
+from thinkin.core.results.measures import contributions
+from thinkin.core.results.run import Array
+from thinkin.core.results.summary import grid_curves
+from thinkin.core.support.text import layer_label, printable, probability, token_label
 from thinkin.tui.draw.chart import Chart, series_of
 from thinkin.tui.draw.colours import Ink
 from thinkin.tui.draw.labels import bar, fit_token

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from rich.cells import cell_len, set_cell_size
 
-from thinkin.core.text import token_label
+from thinkin.core.support.text import token_label
 
 # A Latin letter that looks like a bar. Terminals that reorder right-to-left text ignore the
 # invisible direction marks, but a letter ends the run and keeps the next cell in its place.

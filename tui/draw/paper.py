@@ -6,12 +6,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from thinkin.core.export import facts
-from thinkin.core.export.verdicts import verdicts
-from thinkin.core.results import StudyRun
+from thinkin.core.present import captions
+from thinkin.core.present.verdicts import verdicts
+from thinkin.core.results.study import StudyRun
 from thinkin.core.study.curves import counted_items, summary_of
 from thinkin.core.study.paper import Experiment
-from thinkin.core.text import percent, printable
+from thinkin.core.support.text import percent, printable
 from thinkin.tui.draw.study import takeover_cell
 
 
@@ -24,7 +24,7 @@ def print_paper(experiments: Sequence[Experiment], console: Console) -> None:
             console.print(Text(printable(sentence)))
         console.print()
     if any(run.source for experiment in experiments for run in experiment.studies):
-        console.print(Text(f"* {facts.SOURCE_TERMS}", "dim"))
+        console.print(Text(f"* {captions.SOURCE_TERMS}", "dim"))
 
 
 def _table(runs: Sequence[StudyRun]) -> Table:
@@ -40,7 +40,7 @@ def _table(runs: Sequence[StudyRun]) -> Table:
             for code, own in summary.languages.items()
         )
         cells = (
-            facts.model_title(run, runs) if run.model != previous else "",
+            captions.model_title(run, runs) if run.model != previous else "",
             f"{run.source}→{run.target}" if run.source else run.task,
             f"{len(counted_items(run)):,}",
             percent(run.accuracy),

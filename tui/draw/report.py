@@ -6,10 +6,11 @@ import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from thinkin.core.measures import LANGUAGE, check_colouring, contributions
-from thinkin.core.results import Grid, Run
-from thinkin.core.summary import grid_curves
-from thinkin.core.text import layer_label, printable, probability, token_label
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.measures import LANGUAGE, check_colouring, contributions
+from thinkin.core.results.run import Run
+from thinkin.core.results.summary import grid_curves
+from thinkin.core.support.text import layer_label, printable, probability, token_label
 from thinkin.tui.draw.chart import Chart, series_of
 from thinkin.tui.draw.colours import Ink
 from thinkin.tui.draw.heat import Heat

@@ -8,13 +8,13 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from thinkin.core.palette import language_colours
-from thinkin.core.remarks import study_remarks, with_interval
-from thinkin.core.results import StudyRun
-from thinkin.core.spec import short_name
+from thinkin.core.hub.spec import short_name
+from thinkin.core.present.colours import language_colours
+from thinkin.core.present.remarks import study_remarks, with_interval
+from thinkin.core.results.study import StudyRun
+from thinkin.core.results.summary import Summary
 from thinkin.core.study.curves import paired_difference, paired_items, rivals_of, summary_of
-from thinkin.core.summary import Summary
-from thinkin.core.text import layer_label, percent, printable, probability, signed
+from thinkin.core.support.text import layer_label, percent, printable, probability, signed
 from thinkin.tui.draw.chart import Chart, Series, ceiling_for, series_of
 from thinkin.tui.draw.colours import Ink
 from thinkin.tui.draw.summary import summary_lines

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from rich.cells import cell_len
 from rich.text import Text
 
-from thinkin.core.palette import language_colours
-from thinkin.core.remarks import grid_remarks, takeover
-from thinkin.core.results import Grid
-from thinkin.core.summary import Summary, grid_summary
-from thinkin.core.text import layer_label, percent, printable, probability
+from thinkin.core.present.colours import language_colours
+from thinkin.core.present.remarks import grid_remarks, takeover
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.summary import Summary, grid_summary
+from thinkin.core.support.text import layer_label, percent, printable, probability
 from thinkin.tui.draw.labels import fit
 
 

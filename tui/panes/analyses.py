@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from thinkin.core.direction import Direction, default_layer
 from thinkin.core.engine.messages import DirectionTask, FitTask, Note, Priority, Reply
-from thinkin.core.fit import read_training_text
+from thinkin.core.interventions.shift import Direction, default_layer
+from thinkin.core.lenses.tuned.record import read_training_text
 from thinkin.data.errors import InputError
 from thinkin.tui.dialogs.form import Field, Form, number
 from thinkin.tui.dialogs.saving import ENCODING, typed_path
 from thinkin.tui.panes.heatmaps import HeatmapsPane
 from thinkin.tui.state.context import Context
-from thinkin.tui.state.feeds import AnswerFeed, Feed
+from thinkin.tui.state.trackers import AnswerTracker, JobTracker
 
 
 class AnalysesPane(HeatmapsPane):
@@ -19,11 +19,11 @@ class AnalysesPane(HeatmapsPane):
         self._wanted_tokens: float = 0
         """Tokens still to generate, for `_generating_for`."""
         self._generating_for: object = None
-        self._side_job = AnswerFeed(context, self._on_side_job, self._on_answer)
+        self._side_job = AnswerTracker(context, self._on_side_job, self._on_answer)
         self._direction: tuple[object, Direction] | None = None
 
-    def jobs(self) -> Sequence[Feed]:
-        return [*self.feeds(), self._side_job]
+    def jobs(self) -> Sequence[JobTracker]:
+        return [*self.trackers(), self._side_job]
 
     def sync(self) -> None:
         super().sync()
@@ -41,7 +41,7 @@ class AnalysesPane(HeatmapsPane):
 
     def _require_own_model(self) -> None:
         self.require_live()
-        if self.feed.spec != self.context.workspace.model:
+        if self.tracker.spec != self.context.workspace.model:
             raise InputError(f"Press {self.key('other_heatmap')}: only the first model continues.")
 
     def _ask_for_tokens(self, count: float) -> None:
@@ -51,11 +51,11 @@ class AnalysesPane(HeatmapsPane):
         self.sync()
 
     def _generate(self) -> None:
-        now, feed = self.context.workspace, self.feed
-        if feed.failure or self._generating_for != (now.model, now.prompt, now.chat):
+        now, tracker = self.context.workspace, self.tracker
+        if tracker.failure or self._generating_for != (now.model, now.prompt, now.chat):
             self._wanted_tokens = 0
-        elif feed.current and feed.partial and feed.partial.ready[-1]:
-            loaded, grid = self.context.loaded.get(now.model), feed.partial.grid
+        elif tracker.current and tracker.partial and tracker.partial.ready[-1]:
+            loaded, grid = self.context.loaded.get(now.model), tracker.partial.grid
             token = int(grid.top_ids[-1, -1, 0])
             ends = loaded is not None and (
                 token in loaded.end_tokens or len(grid.tokens) + 1 >= loaded.longest_prompt
@@ -74,7 +74,7 @@ class AnalysesPane(HeatmapsPane):
         self._require_own_model()
         cell = self.inspection
         kept = cell.position + 1 - (len(cell.grid.tokens) - cell.grid.generated)
-        if not self.feed.current:
+        if not self.tracker.current:
             raise InputError("That cell is not computed yet.")
         if kept < 0:
             raise InputError("A continuation starts at the prompt's end. Move there, or edit it.")

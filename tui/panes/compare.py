@@ -7,12 +7,12 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from thinkin.core.options import LensQuery
-from thinkin.core.privacy import shareable
-from thinkin.core.results import Grid
-from thinkin.core.spec import ModelSpec
-from thinkin.core.summary import grid_curves
-from thinkin.core.text import layer_label, printable, probability
+from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.probes.query import LensQuery
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.privacy import shareable
+from thinkin.core.results.summary import grid_curves
+from thinkin.core.support.text import layer_label, printable, probability
 from thinkin.data.prompts import PromptEntry
 from thinkin.tui import keys
 from thinkin.tui.draw.chart import ceiling_for, series_of
@@ -22,7 +22,7 @@ from thinkin.tui.draw.summary import grid_summary_lines
 from thinkin.tui.panes.panelled import PanelledPane
 from thinkin.tui.panes.prompted import PromptedPane
 from thinkin.tui.state.context import Context
-from thinkin.tui.state.feeds import GridFeed
+from thinkin.tui.state.trackers import GridTracker
 from thinkin.tui.widgets.notice import notice_lines
 from thinkin.tui.widgets.rows import follow
 
@@ -34,13 +34,13 @@ class ComparePane(PromptedPane, PanelledPane):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._feeds: dict[ModelSpec, GridFeed] = {}
+        self._trackers: dict[ModelSpec, GridTracker] = {}
 
     def compose(self) -> ComposeResult:
         yield self.panels
 
-    def feeds(self) -> Sequence[GridFeed]:
-        return list(self._feeds.values())
+    def trackers(self) -> Sequence[GridTracker]:
+        return list(self._trackers.values())
 
     def models(self) -> Sequence[ModelSpec]:
         return self.context.workspace.compared or [self.context.workspace.model]
@@ -53,35 +53,35 @@ class ComparePane(PromptedPane, PanelledPane):
         return self.context.query(entry, languages=not words)
 
     def sync(self) -> None:
-        earlier, context = self._feeds, self.context
-        self._feeds = {
-            spec: earlier.pop(spec) if spec in earlier else GridFeed(context, context.on_change)
+        earlier, context = self._trackers, self.context
+        self._trackers = {
+            spec: earlier.pop(spec) if spec in earlier else GridTracker(context, context.on_change)
             for spec in dict.fromkeys(self.models())
         }
-        for feed in earlier.values():
-            feed.reset()
-        for spec, feed in self._feeds.items():
-            feed.show(spec, self._query())
-            if feed.complete:
-                feed.compute_ahead(map(self._query, context.neighbours()))
-        self.panels.feeds = self.feeds()
+        for tracker in earlier.values():
+            tracker.reset()
+        for spec, tracker in self._trackers.items():
+            tracker.show(spec, self._query())
+            if tracker.complete:
+                tracker.compute_ahead(map(self._query, context.neighbours()))
+        self.panels.trackers = self.trackers()
         self.panels.redraw()
 
     @staticmethod
-    def _grid(feed: GridFeed) -> Grid | None:
+    def _grid(tracker: GridTracker) -> Grid | None:
         """The charts need only the last position."""
-        partial = feed.partial
-        return partial.grid if partial and partial.ready[-1] and not feed.awaits_words else None
+        partial = tracker.partial
+        return partial.grid if partial and partial.ready[-1] and not tracker.awaits_words else None
 
     def shown_runs(self) -> list[Grid]:
-        return [grid for grid in map(self._grid, self.feeds()) if grid]
+        return [grid for grid in map(self._grid, self.trackers()) if grid]
 
     def draw_panel(self, index: int, width: int, height: int) -> list[Text]:
-        feed = self.feeds()[index]
-        grid = self._grid(feed)
+        tracker = self.trackers()[index]
+        grid = self._grid(tracker)
         # While a model waits for its turn, its curves would be those of an earlier prompt.
-        if grid is None or (feed.loading and not feed.current):
-            return [Text(), *notice_lines(feed, width, self.app.console)]
+        if grid is None or (tracker.loading and not tracker.current):
+            return [Text(), *notice_lines(tracker, width, self.app.console)]
         lines: list[Text] = []
         if curves := grid_curves(grid):
             every = (s for other in self.shown_runs() for s in series_of(grid_curves(other)))
@@ -115,7 +115,7 @@ class ComparePane(PromptedPane, PanelledPane):
         )
 
     def action_open(self) -> None:
-        feed = self.feeds()[self.panels.selected]
-        grid = self._grid(feed)
+        tracker = self.trackers()[self.panels.selected]
+        grid = self._grid(tracker)
         layer = float(grid.layers[self.cursor_row(grid)]) if grid else None
-        self.context.update(tab="lens", model=feed.spec, layer=layer, column=None)
+        self.context.update(tab="lens", model=tracker.spec, layer=layer, column=None)

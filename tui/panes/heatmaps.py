@@ -5,17 +5,17 @@ from typing import Any
 
 from textual.app import ComposeResult
 
-from thinkin.core.measures import LANGUAGE
-from thinkin.core.options import LensQuery, View
-from thinkin.core.spec import ModelSpec
+from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.probes.query import LensQuery, Probe
+from thinkin.core.results.measures import LANGUAGE
 from thinkin.data.errors import InputError
 from thinkin.data.prompts import PromptEntry
 from thinkin.tui.draw.inspection import Inspection
 from thinkin.tui.panes.prompted import PromptedPane
 from thinkin.tui.state.alignment import Alignment, align
 from thinkin.tui.state.context import Context
-from thinkin.tui.state.feeds import GridFeed
-from thinkin.tui.widgets.heatmap import Heatmap, Window
+from thinkin.tui.state.trackers import GridTracker
+from thinkin.tui.widgets.heatmap import Heatmap, Viewport
 from thinkin.tui.widgets.inspector import Inspector
 
 _ROOM_FOR_THREE = 120
@@ -26,7 +26,7 @@ class HeatmapsPane(PromptedPane):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._heatmaps = [
-            Heatmap(GridFeed(context, context.on_change), name) for name in ("first", "second")
+            Heatmap(GridTracker(context, context.on_change), name) for name in ("first", "second")
         ]
         self._inspector = Inspector(context)
         self._alignment: Alignment | None = None
@@ -48,33 +48,37 @@ class HeatmapsPane(PromptedPane):
                 pins=now.pins.get(spec.name, ()),
                 languages=now.colouring.startswith((LANGUAGE, "share-")),
                 continuation=now.continuation if own and not entry else (),
-                view=View(now.sublayers, now.tuned_lens if own else None, **view),
+                probe=Probe(now.sublayers, now.tuned_lens if own else None, **view),
             )
 
         if now.shift:
             return [request(now.model), request(now.model, shift=now.shift)]
         return [request(spec) for spec in (now.model, now.beside) if spec]
 
-    def feeds(self) -> Sequence[GridFeed]:
+    def trackers(self) -> Sequence[GridTracker]:
         now = self.context.workspace
-        return [heatmap.feed for heatmap in self._heatmaps[: 2 if now.shift or now.beside else 1]]
+        return [
+            heatmap.tracker for heatmap in self._heatmaps[: 2 if now.shift or now.beside else 1]
+        ]
 
     def sync(self) -> None:
         wanted, upcoming = self._wanted(), [*map(self._wanted, self.context.neighbours())]
         for index, (spec, query) in enumerate(wanted):
-            feed = self._heatmaps[index].feed
-            feed.show(spec, query, self.context.workspace.column)
-            if feed.complete:
-                feed.compute_ahead(requests[index][1] for requests in upcoming)
+            tracker = self._heatmaps[index].tracker
+            tracker.show(spec, query, self.context.workspace.column)
+            if tracker.complete:
+                tracker.compute_ahead(requests[index][1] for requests in upcoming)
         if len(wanted) == 1:
-            self._heatmaps[1].feed.reset()
+            self._heatmaps[1].tracker.reset()
             self.inspected = 0
         self._place_cursor(self._heatmaps[: len(wanted)])
         self._arrange(len(wanted))
 
     def _place_cursor(self, shown: list[Heatmap]) -> None:
         now = self.context.workspace
-        filled = [(heatmap, heatmap.feed.partial) for heatmap in shown if heatmap.feed.partial]
+        filled = [
+            (heatmap, heatmap.tracker.partial) for heatmap in shown if heatmap.tracker.partial
+        ]
         self._inspector.inspection = None
         if (key := (filled, now.layer_range)) != self._aligned:
             self._aligned = key
@@ -86,10 +90,10 @@ class HeatmapsPane(PromptedPane):
         for index, (heatmap, partial) in enumerate(filled):
             inspected = heatmap is shown[self.inspected]
             rows, position = alignment.rows[index], alignment.position_at(index, column)
-            heatmap.window = Window(
+            heatmap.viewport = Viewport(
                 rows, alignment.columns[index], row, column, len(shown) > 1, inspected
             )
-            heatmap.feed.look(None if now.column is None else position)
+            heatmap.tracker.look(None if now.column is None else position)
             if inspected and partial.ready[position]:
                 grid, first = partial.grid, filled[0][1].grid
                 self.selected = max(min(self.selected, grid.top_ids.shape[2] - 1), 0)
@@ -100,7 +104,7 @@ class HeatmapsPane(PromptedPane):
                     position,
                     self.selected,
                     before if first is not grid else None,
-                    heatmap.feed.awaits_words,
+                    heatmap.tracker.awaits_words,
                 )
 
     def _arrange(self, count: int) -> None:
@@ -117,9 +121,9 @@ class HeatmapsPane(PromptedPane):
         self._zoom = (self._zoom + 1) % 3
 
     @property
-    def feed(self) -> GridFeed:
+    def tracker(self) -> GridTracker:
         """The inspected heatmap's."""
-        return self._heatmaps[self.inspected].feed
+        return self._heatmaps[self.inspected].tracker
 
     @property
     def inspection(self) -> Inspection:
@@ -142,10 +146,10 @@ class HeatmapsPane(PromptedPane):
 
     def go_to(self, row: int, position: int) -> None:
         """Move to a cell of the inspected grid, widening the layer range if it hides the cell."""
-        if (window := self._heatmaps[self.inspected].window) and row not in window.rows:
+        if (viewport := self._heatmaps[self.inspected].viewport) and row not in viewport.rows:
             self.context.update(layer_range=None)
-        if window := self._heatmaps[self.inspected].window:
-            self._point(window.rows.index(row), window.columns.index(position))
+        if viewport := self._heatmaps[self.inspected].viewport:
+            self._point(viewport.rows.index(row), viewport.columns.index(position))
 
     def action_move(self, across: int, down: int) -> None:
         if alignment := self._alignment:

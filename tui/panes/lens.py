@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 from textual.binding import Binding, BindingType
 
-from thinkin.core.limits import MAX_PINS
-from thinkin.core.measures import LANGUAGE, colourings, settling_row
-from thinkin.core.results import Grid
-from thinkin.core.spec import ModelSpec
-from thinkin.core.text import token_label
+from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.measures import LANGUAGE, colourings, settling_row
+from thinkin.core.support.limits import MAX_PINS
+from thinkin.core.support.text import token_label
 from thinkin.data.errors import InputError
 from thinkin.tui import keys
 from thinkin.tui.dialogs.choice import Choice
@@ -47,8 +47,8 @@ class LensPane(AnalysesPane):
         self.require_live()
         if len(tokens) > MAX_PINS:
             raise InputError(f"At most {MAX_PINS} tokens can be pinned. Unpin some.")
-        if self.feed.spec:
-            self.context.update(pins=self.context.workspace.pins | {self.feed.spec.name: tokens})
+        if self.tracker.spec:
+            self.context.update(pins=self.context.workspace.pins | {self.tracker.spec.name: tokens})
 
     def action_pin(self) -> None:
         cell = self.inspection
@@ -67,7 +67,7 @@ class LensPane(AnalysesPane):
         await self.app.push_screen(Form("Find", [Field("Token", self._sought)], accept, about))
 
     def action_match(self, step: int) -> None:
-        cell, partial = self.inspection, self.feed.partial
+        cell, partial = self.inspection, self.tracker.partial
         if not self._sought or partial is None:
             raise InputError(f"Press {self.key('find')} and type a token to find.")
         grid = cell.grid

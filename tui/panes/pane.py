@@ -9,15 +9,17 @@ from textual import events
 from textual.binding import Binding
 from textual.widget import Widget
 
-from thinkin.core.files import write_atomically
-from thinkin.core.output import OutputFile
-from thinkin.core.results import Grid, Run, StudyRun
-from thinkin.core.spec import ModelSpec, short_name
-from thinkin.core.text import printable
+from thinkin.core.hub.spec import ModelSpec, short_name
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.output import OutputFile
+from thinkin.core.results.run import Run
+from thinkin.core.results.study import StudyRun
+from thinkin.core.support.files import write_atomically
+from thinkin.core.support.text import printable
 from thinkin.data.errors import InputError
 from thinkin.tui.keys import keys_for
 from thinkin.tui.state.context import Context
-from thinkin.tui.state.feeds import CANCELLED, Feed
+from thinkin.tui.state.trackers import CANCELLED, JobTracker
 
 Runs = Sequence[Grid] | Sequence[StudyRun]
 Saving = tuple[str, str, Callable[[OutputFile], Path]]
@@ -38,12 +40,12 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
         """Bring the tab in line with the workspace and the results so far."""
         raise NotImplementedError
 
-    def feeds(self) -> Sequence[Feed]:
+    def trackers(self) -> Sequence[JobTracker]:
         return ()
 
-    def jobs(self) -> Sequence[Feed]:
-        """The feeds on screen, and any at work behind them."""
-        return self.feeds()
+    def jobs(self) -> Sequence[JobTracker]:
+        """The trackers on screen, and any at work behind them."""
+        return self.trackers()
 
     def leave(self) -> None:
         """Another tab is shown."""
@@ -56,8 +58,8 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
         return False
 
     def cancel(self) -> None:
-        for feed in self.feeds():
-            feed.stop(CANCELLED)
+        for tracker in self.trackers():
+            tracker.stop(CANCELLED)
 
     def zoom(self) -> None:
         pass
@@ -77,12 +79,12 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
 
     def status(self) -> Text:
         """For the top bar: the first job under way, or else the model and its device."""
-        feeds = self.feeds()
+        trackers = self.trackers()
         if busy := next((job for job in self.jobs() if job.progress), None):
             return Text(printable(str(busy.progress)), "italic")
         if not self.context.live:
             return Text("saved result", "dim")
-        spec = feeds[0].spec if feeds else None
+        spec = trackers[0].spec if trackers else None
         if spec is None or spec not in self.context.loaded:
             return Text()
         placement = self.context.loaded[spec].description
@@ -97,7 +99,7 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
 
     def saving(self) -> Saving:
         runs, text = self.runs(), self.copied_text()
-        colouring, whole = self.saved_colouring(), len(runs) == len(self.feeds())
+        colouring, whole = self.saved_colouring(), len(runs) == len(self.trackers())
 
         def write_runs(runs: Sequence[Run], path: Path) -> None:
             from thinkin.core.export import export
@@ -114,7 +116,7 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
             ".json opens in `thinkin view`; .csv .svg .png .pdf .html; .txt is the copied text."
         )
         if not whole:
-            formats += f" Only {len(runs)} of the {len(self.feeds())} models have a result."
+            formats += f" Only {len(runs)} of the {len(self.trackers())} models have a result."
         return f"thinkin-{self.context.workspace.tab}.json", formats, write
 
     def saved_colouring(self) -> str | None:

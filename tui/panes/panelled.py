@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from thinkin.core.results import Run
+from thinkin.core.results.run import Run
 from thinkin.tui.draw.chart import Chart, Series
 from thinkin.tui.panes.pane import Pane
 from thinkin.tui.state.context import Context

@@ -12,44 +12,48 @@ from textual import events
 from textual.app import SuspendNotSupported
 from textual.widgets import TextArea
 
-from thinkin.core.results import Grid
+from thinkin.core.results.grid import Grid
 from thinkin.data.errors import InputError, ThinkinError
 from thinkin.data.files import read_text
 from thinkin.tui.dialogs.prompting import bookmark_form, words_form
 from thinkin.tui.panes.pane import Pane
 from thinkin.tui.state.catalogue import builtin_prompts
-from thinkin.tui.state.feeds import GridFeed
+from thinkin.tui.state.trackers import GridTracker
 
 
 class PromptedPane(Pane):
     SHOWS_PROMPT: ClassVar[bool] = True
 
-    def feeds(self) -> Sequence[GridFeed]:
+    def trackers(self) -> Sequence[GridTracker]:
         raise NotImplementedError
 
     def leave(self) -> None:
-        for feed in self.feeds():
-            feed.reset()
+        for tracker in self.trackers():
+            tracker.reset()
 
     def retry(self) -> None:
-        for feed in self.feeds():
-            feed.stop()
-            feed.query = None
+        for tracker in self.trackers():
+            tracker.stop()
+            tracker.query = None
 
     def cancel(self) -> None:
-        for feed in self.feeds():
-            feed.cancel()
+        for tracker in self.trackers():
+            tracker.cancel()
 
     def runs(self) -> list[Grid]:
-        if any(feed.busy for feed in self.feeds()):
+        if any(tracker.busy for tracker in self.trackers()):
             raise InputError("The result is still being computed. Save it when it is whole.")
-        grids = [feed.partial.grid for feed in self.feeds() if feed.complete and feed.partial]
+        grids = [
+            tracker.partial.grid
+            for tracker in self.trackers()
+            if tracker.complete and tracker.partial
+        ]
         if not grids:
             raise InputError("There is no result to save yet.")
         return grids
 
     def action_edit(self) -> None:
-        self.context.keeper.remember(self.context.workspace)
+        self.context.autosave.remember(self.context.workspace)
         self.screen.set_focus(self.screen.query_one(TextArea))
 
     def on_paste(self, event: events.Paste) -> None:
@@ -58,7 +62,7 @@ class PromptedPane(Pane):
         self.screen.query_one(TextArea).post_message(events.Paste(event.text))
 
     def action_external_editor(self) -> None:
-        self.context.keeper.remember(self.context.workspace)
+        self.context.autosave.remember(self.context.workspace)
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "prompt.txt"
@@ -89,7 +93,7 @@ class PromptedPane(Pane):
     def action_step(self, step: int) -> None:
         context = self.context
         if not context.neighbours():
-            context.keeper.remember(context.workspace)
+            context.autosave.remember(context.workspace)
         if not context.playlist:
             context.playlist = builtin_prompts()
             context.playing = -1 if step > 0 else 0

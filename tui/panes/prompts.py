@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from thinkin.core.errors import describe
-from thinkin.core.files import write_atomically
-from thinkin.core.output import OutputFile
-from thinkin.core.text import printable
+from thinkin.core.results.output import OutputFile
+from thinkin.core.support.errors import describe
+from thinkin.core.support.files import write_atomically
+from thinkin.core.support.text import printable
 from thinkin.data.errors import InputError
 from thinkin.data.prompts import PromptEntry
 from thinkin.tui import keys
@@ -142,7 +142,7 @@ class PromptsPane(Pane):
 
     def action_open(self) -> None:
         context, entry = self.context, self._entry
-        context.keeper.remember(context.workspace)
+        context.autosave.remember(context.workspace)
         context.playlist, context.playing = self._rows.items, self._rows.index
         context.open_prompt(entry.text, entry.words, tab=context.last_prompt_tab)
 
@@ -169,7 +169,7 @@ class PromptsPane(Pane):
         kept = tuple(file for file in files if file != selected)
         if entry and group == library.BOOKMARKS:
             library.remove_bookmark(entry.text)
-            self.context.keeper.remember(
+            self.context.autosave.remember(
                 self.context.workspace.changed(prompt=entry.text, words=entry.words)
             )
             self.say(f"Removed the bookmark {entry.title!r}. Its prompt is in the history.")

@@ -10,11 +10,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from thinkin.core.palette import language_colours
-from thinkin.core.privacy import shareable
-from thinkin.core.remarks import from_cache
-from thinkin.core.results import Curve, StudyItem, StudyRun
-from thinkin.core.spec import ModelSpec, short_name
+from thinkin.core.hub.spec import ModelSpec, short_name
+from thinkin.core.present.colours import language_colours
+from thinkin.core.present.remarks import from_cache
+from thinkin.core.results.privacy import shareable
+from thinkin.core.results.study import Curve, StudyItem, StudyRun
 from thinkin.core.study.curves import (
     counted_items,
     paired_difference,
@@ -23,7 +23,7 @@ from thinkin.core.study.curves import (
     summary_of,
 )
 from thinkin.core.study.plan import StudyPlan
-from thinkin.core.text import layer_label, printable, probability
+from thinkin.core.support.text import layer_label, printable, probability
 from thinkin.data.errors import InputError
 from thinkin.tui import keys
 from thinkin.tui.dialogs.study_setup import study_form
@@ -32,7 +32,7 @@ from thinkin.tui.draw.labels import fit
 from thinkin.tui.draw.study import difference_line, study_lines, study_title
 from thinkin.tui.panes.panelled import PanelledPane
 from thinkin.tui.state.context import Context, spec_of, typed_words
-from thinkin.tui.state.study_feed import StudyFeed
+from thinkin.tui.state.study_tracker import StudyTracker
 from thinkin.tui.widgets.lines import wrap
 from thinkin.tui.widgets.notice import notice_lines
 from thinkin.tui.widgets.rows import Rows
@@ -57,28 +57,30 @@ class StudyPane(PanelledPane):
         self._items.display = False
         self._plan: StudyPlan | None = None
         self._chart, self._order = "words", 0
-        self._feeds = [self._saved_feed(run) for run in context.saved_studies]
+        self._trackers = [self._saved_tracker(run) for run in context.saved_studies]
         self._band = next((run.band for run in context.saved_studies), "gaussian")
         self._only_correct = any(run.only_correct for run in context.saved_studies)
 
-    def _saved_feed(self, run: StudyRun) -> StudyFeed:
-        feed = StudyFeed(self.context, self.context.on_change)
-        feed.spec, feed.run = spec_of(run), run
-        return feed
+    def _saved_tracker(self, run: StudyRun) -> StudyTracker:
+        tracker = StudyTracker(self.context, self.context.on_change)
+        tracker.spec, tracker.run = spec_of(run), run
+        return tracker
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self.panels, self._items)
 
-    def feeds(self) -> Sequence[StudyFeed]:
-        return self._feeds
+    def trackers(self) -> Sequence[StudyTracker]:
+        return self._trackers
 
     def shown_runs(self) -> list[StudyRun]:
-        return [feed.run for feed in self._feeds if feed.run]
+        return [tracker.run for tracker in self._trackers if tracker.run]
 
     def runs(self) -> list[StudyRun]:
-        if any(feed.busy for feed in self._feeds):
+        if any(tracker.busy for tracker in self._trackers):
             raise InputError("The study is not finished. Save it when it is whole.")
-        if finished := [feed.run for feed in self._feeds if feed.run and not feed.failure]:
+        if finished := [
+            tracker.run for tracker in self._trackers if tracker.run and not tracker.failure
+        ]:
             return finished
         if self.shown_runs():
             raise InputError(f"The study is not finished. Press {self.key('retry')} to resume it.")
@@ -110,19 +112,21 @@ class StudyPane(PanelledPane):
     def _start(self) -> None:
         if self._plan:
             self.cancel()
-            self._feeds = [StudyFeed(self.context, self.context.on_change) for _ in self.models()]
-            for feed, spec in zip(self._feeds, self.models(), strict=True):
-                feed.begin(spec, self._plan)
+            self._trackers = [
+                StudyTracker(self.context, self.context.on_change) for _ in self.models()
+            ]
+            for tracker, spec in zip(self._trackers, self.models(), strict=True):
+                tracker.begin(spec, self._plan)
             self.context.on_change()
 
     def retry(self) -> None:
-        for feed in self._feeds:
-            if feed.failure and feed.spec and self._plan:
-                feed.begin(feed.spec, self._plan)
+        for tracker in self._trackers:
+            if tracker.failure and tracker.spec and self._plan:
+                tracker.begin(tracker.spec, self._plan)
 
     def sync(self) -> None:
-        for feed in self._feeds:
-            feed.restyle(self._band, self._only_correct)
+        for tracker in self._trackers:
+            tracker.restyle(self._band, self._only_correct)
         if runs := self.shown_runs():
             about = f"{study_title(runs[0])} · {_CHARTS[self._chart]} · 95% {self._band}"
         else:
@@ -133,7 +137,7 @@ class StudyPane(PanelledPane):
             )
         if str(self._heading.content) != about:
             self._heading.update(Text(about))
-        self.panels.feeds = self._feeds
+        self.panels.trackers = self._trackers
         self.panels.redraw()
         if self._items.display:
             self._list_items()
@@ -158,9 +162,9 @@ class StudyPane(PanelledPane):
         return series, [difference_line(run, *pair) for pair in pairs]
 
     def draw_panel(self, index: int, width: int, height: int) -> list[Text]:
-        feed, console = self._feeds[index], self.app.console
-        if (run := feed.run) is None:
-            return [Text(), *notice_lines(feed, width, console)]
+        tracker, console = self._trackers[index], self.app.console
+        if (run := tracker.run) is None:
+            return [Text(), *notice_lines(tracker, width, console)]
         series, figures = self._series(run)
         row = self.cursor_row(run)
         colours = language_colours(run.curves)
@@ -171,10 +175,10 @@ class StudyPane(PanelledPane):
                 for k, c in run.curves.items()
             ),
         )
-        below = [here, *figures, *study_lines(run, feed.summary, width)]
+        below = [here, *figures, *study_lines(run, tracker.summary, width)]
         below += [Text(cached, "dim")] if (cached := from_cache([run])) else []
         lines = [part for line in below for part in wrap(line, width, console)]
-        state = notice_lines(feed, width, console)
+        state = notice_lines(tracker, width, console)
         if not series:
             return [*state, *lines]
         alike = [other for other in self.shown_runs() if other.curves]
@@ -184,7 +188,7 @@ class StudyPane(PanelledPane):
 
     @property
     def _run(self) -> StudyRun | None:
-        return self._feeds[self.panels.selected].run if self._feeds else None
+        return self._trackers[self.panels.selected].run if self._trackers else None
 
     def _list_items(self) -> None:
         if (run := self._run) and run.curves:
@@ -235,12 +239,12 @@ class StudyPane(PanelledPane):
             self._items.index = 0
             self._show_items(True)
         elif item:
-            self.context.keeper.remember(self.context.workspace)
+            self.context.autosave.remember(self.context.workspace)
             self.context.open_prompt(
                 item.prompt,
                 typed_words(item.words),
                 tab="lens",
-                model=self._feeds[self.panels.selected].spec,
+                model=self._trackers[self.panels.selected].spec,
                 layer=float(run.layers[self.cursor_row(run)]),
                 chat=False,
             )
@@ -249,7 +253,7 @@ class StudyPane(PanelledPane):
         self.action_open()
 
     def action_chart(self) -> None:
-        charts = list(_CHARTS)[: None if len(self._feeds) > 1 else -1]
+        charts = list(_CHARTS)[: None if len(self._trackers) > 1 else -1]
         self._chart = charts[(list(_CHARTS).index(self._chart) + 1) % len(charts)]
         self.sync()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thinkin.core.results import Grid
+from thinkin.core.results.grid import Grid
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from thinkin.core.cells import PartialGrid
 from thinkin.core.engine.client import Engine
 from thinkin.core.engine.messages import Failed, Loaded
-from thinkin.core.options import LensQuery, View, as_words
-from thinkin.core.results import Grid, Run, StudyRun, WordScore
-from thinkin.core.spec import DTYPES, QUANTIZATIONS, ModelSpec
+from thinkin.core.hub.spec import DTYPES, QUANTIZATIONS, ModelSpec
+from thinkin.core.probes.query import LensQuery, Probe, as_words
+from thinkin.core.results.grid import Grid
+from thinkin.core.results.partial import PartialGrid
+from thinkin.core.results.run import Run
+from thinkin.core.results.study import StudyRun
+from thinkin.core.results.words import WordScore
 from thinkin.data.config import Config
 from thinkin.data.errors import InputError
 from thinkin.data.prompts import PromptEntry
 from thinkin.tui.draw.colours import Ink
-from thinkin.tui.state.keeper import Keeper
+from thinkin.tui.state.autosave import Autosave
 from thinkin.tui.state.workspace import Tab, Workspace
 
 _CACHED_CELLS = 1_000_000
@@ -40,12 +43,17 @@ class Context:
     def __init__(
         self,
         workspace: Workspace,
-        keeper: Keeper,
+        autosave: Autosave,
         config: Config,
         engine: Engine,
         saved: Sequence[Grid] | Sequence[StudyRun] = (),
     ) -> None:
-        self.workspace, self.keeper, self.config, self.engine = workspace, keeper, config, engine
+        self.workspace, self.autosave, self.config, self.engine = (
+            workspace,
+            autosave,
+            config,
+            engine,
+        )
         self.saved_grids = [run for run in saved if isinstance(run, Grid)]
         self.saved_studies = [run for run in saved if isinstance(run, StudyRun)]
         self.live = not saved
@@ -87,7 +95,7 @@ class Context:
 
     def update(self, **changes: Any) -> None:
         self.workspace = self.workspace.changed(**changes)
-        self.keeper.keep(self.workspace)
+        self.autosave.keep(self.workspace)
         self.on_change()
 
     def open_prompt(self, text: str, words: dict[str, str], **changes: Any) -> None:
@@ -98,7 +106,7 @@ class Context:
         """For the current prompt, or for `entry`."""
         now = self.workspace
         prompt, words = (entry.text, entry.words) if entry else (now.prompt, now.words)
-        settings.setdefault("view", View(now.sublayers))
+        settings.setdefault("probe", Probe(now.sublayers))
         return LensQuery(prompt, as_words(words), now.top_k, chat=now.chat, **settings)
 
     def neighbours(self) -> list[PromptEntry]:
@@ -115,7 +123,7 @@ class Context:
 
     def finished_grid(self, spec: ModelSpec, query: LensQuery) -> PartialGrid | None:
         if not self.live:
-            wanted = spec, query.prompt, query.view.shift
+            wanted = spec, query.prompt, query.probe.shift
             matches = (g for g in self.saved_grids if (spec_of(g), g.prompt, g.shift) == wanted)
             return next(map(PartialGrid.finished, matches), None)
         return self._grids.get((spec, self.workspace.peers(spec), query))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from thinkin.core.files import write_atomically
+from thinkin.core.support.files import write_atomically
 from thinkin.data.errors import ThinkinError
 from thinkin.data.folders import state_folder
 from thinkin.data.prompts import PromptEntry

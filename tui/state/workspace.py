@@ -9,10 +9,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from thinkin.core.files import write_atomically
-from thinkin.core.options import LensQuery, as_words
-from thinkin.core.results import Shift
-from thinkin.core.spec import ModelSpec
+from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.probes.intervention import Shift
+from thinkin.core.probes.query import LensQuery, as_words
+from thinkin.core.support.files import write_atomically
 from thinkin.data.folders import state_folder
 from thinkin.data.presets import PRESETS, STARTER_MODEL
 

@@ -60,4 +60,4 @@ class PromptEditor(TextArea, KeysInOrder):
             self._shared.update(prompt=prompt)
 
     def on_blur(self) -> None:
-        self._shared.keeper.remember(self._shared.workspace)
+        self._shared.autosave.remember(self._shared.workspace)

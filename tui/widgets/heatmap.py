@@ -10,11 +10,11 @@ from textual import events
 from textual.message import Message
 from textual.strip import Strip
 
-from thinkin.core.spec import short_name
-from thinkin.core.text import layer_label, printable
+from thinkin.core.hub.spec import short_name
+from thinkin.core.support.text import layer_label, printable
 from thinkin.tui.draw.heat import Heat
 from thinkin.tui.draw.labels import fit, fit_token
-from thinkin.tui.state.feeds import GridFeed
+from thinkin.tui.state.trackers import GridTracker
 from thinkin.tui.widgets.lines import Line, Lines
 from thinkin.tui.widgets.notice import notice_lines
 from thinkin.tui.widgets.rows import follow
@@ -26,7 +26,7 @@ _GENERATED = Style(italic=True, underline=True)
 
 
 @dataclass(frozen=True)
-class Window:
+class Viewport:
     """Which of a grid's layers and positions go on which lines and columns."""
 
     rows: Sequence[int]
@@ -44,10 +44,10 @@ class Heatmap(Lines):
         row: int
         column: int
 
-    def __init__(self, feed: GridFeed, id: str) -> None:
+    def __init__(self, tracker: GridTracker, id: str) -> None:
         super().__init__(id)
-        self.feed = feed
-        self.window: Window | None = None
+        self.tracker = tracker
+        self.viewport: Viewport | None = None
         self._top = self._left = 0
         self._heat: Heat | None = None
         self._heat_key: object = None
@@ -56,46 +56,48 @@ class Heatmap(Lines):
 
     @property
     def _cell_width(self) -> int:
-        workspace = self.feed.context.workspace
+        workspace = self.tracker.context.workspace
         return 1 if workspace.overview else max(workspace.cell_width, 4)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        partial, window, context = self.feed.partial, self.window, self.feed.context
-        if partial is None or window is None:
-            name = printable(self.feed.spec.name) if self.feed.spec else ""
-            body = [Text(name, "bold"), *notice_lines(self.feed, width - 4, self.app.console)]
+        partial, viewport, context = self.tracker.partial, self.viewport, self.tracker.context
+        if partial is None or viewport is None:
+            name = printable(self.tracker.spec.name) if self.tracker.spec else ""
+            body = [Text(name, "bold"), *notice_lines(self.tracker, width - 4, self.app.console)]
             return [Text(), *(Text.assemble("  ", line) for line in body)]
 
-        heat_key = self.feed.version, context.workspace.colouring, context.ink
+        heat_key = self.tracker.version, context.workspace.colouring, context.ink
         if self._heat is None or heat_key != self._heat_key:
             self._heat, self._heat_key = Heat(partial.grid, *heat_key[1:]), heat_key
         across = max((width - _GUTTER) // self._cell_width, 1)
-        failure = notice_lines(self.feed, width, self.app.console) if self.feed.failure else []
+        failure = (
+            notice_lines(self.tracker, width, self.app.console) if self.tracker.failure else []
+        )
         failure = [line for line in failure if line][: height // 2]
-        down = max(height - 2 - window.titled - len(failure), 1)
-        self._left = follow(self._left, window.column, across, len(window.columns))
-        self._top = follow(self._top, window.row, down, len(window.rows))
-        positions = window.columns[self._left : self._left + across]
+        down = max(height - 2 - viewport.titled - len(failure), 1)
+        self._left = follow(self._left, viewport.column, across, len(viewport.columns))
+        self._top = follow(self._top, viewport.row, down, len(viewport.rows))
+        positions = viewport.columns[self._left : self._left + across]
         if (rows_key := (heat_key, positions, self._cell_width)) != self._rows_key:
             self._rows, self._rows_key = {}, rows_key
 
-        lines: list[Line] = [self._title(window, width)] if window.titled else []
-        lines.append(self._header(window, positions))
-        for line, row in enumerate(window.rows[self._top : self._top + down], start=self._top):
+        lines: list[Line] = [self._title(viewport, width)] if viewport.titled else []
+        lines.append(self._header(viewport, positions))
+        for line, row in enumerate(viewport.rows[self._top : self._top + down], start=self._top):
             if row not in self._rows:
                 self._rows[row] = [self._cell(row, position) for position in positions]
             cells = self._rows[row]
-            if line == window.row:
-                cells, at = list(cells), window.column - self._left
+            if line == viewport.row:
+                cells, at = list(cells), viewport.column - self._left
                 cells[at] = self._cursor(row, positions[at])
             label = f"{layer_label(partial.grid.layers[row]):>{_GUTTER - 1}}"
-            gutter = Segment(label, _MARKED if line == window.row else _DIM)
+            gutter = Segment(label, _MARKED if line == viewport.row else _DIM)
             lines.append(Strip([gutter, Segment(" "), *cells]))
-        return [*lines, self._legend(window, positions, down, width), *failure]
+        return [*lines, self._legend(viewport, positions, down, width), *failure]
 
     def _cell(self, row: int, position: int) -> Segment:
-        assert self._heat and self.feed.partial
-        if position < 0 or not self.feed.partial.ready[position]:
+        assert self._heat and self.tracker.partial
+        if position < 0 or not self.tracker.partial.ready[position]:
             return Segment(("·" if position >= 0 else "").ljust(self._cell_width), _DIM)
         return Segment(*self._heat.cell(row, position, self._cell_width))
 
@@ -104,40 +106,40 @@ class Heatmap(Lines):
         text, width = self._cell(row, position).text, self._cell_width
         return Segment("◆" if width == 1 else f"[{fit(text.strip(), width - 2)}]", _MARKED)
 
-    def _title(self, window: Window, width: int) -> Text:
-        assert self.feed.partial
-        grid = self.feed.partial.grid
+    def _title(self, viewport: Viewport, width: int) -> Text:
+        assert self.tracker.partial
+        grid = self.tracker.partial.grid
         name = f"after: {grid.shift.description}" if grid.shift else short_name(grid.model)
-        return Text(fit(printable(f" {name}"), width), _MARKED if window.inspected else _DIM)
+        return Text(fit(printable(f" {name}"), width), _MARKED if viewport.inspected else _DIM)
 
-    def _header(self, window: Window, positions: Sequence[int]) -> Strip:
-        assert self.feed.partial
-        grid, width = self.feed.partial.grid, self._cell_width
+    def _header(self, viewport: Viewport, positions: Sequence[int]) -> Strip:
+        assert self.tracker.partial
+        grid, width = self.tracker.partial.grid, self._cell_width
         more_left = "‹" if self._left else " "
         if width == 1:
             ruler = "".join(f"{'|' + str(p):<10}" for p in positions[::10])[: len(positions)]
             return Strip([Segment(f"{more_left:>{_GUTTER - 1}} " + ruler, _DIM)])
         segments = [Segment(f"{more_left:>{_GUTTER - 1}} ", _DIM)]
         for column, position in enumerate(positions, start=self._left):
-            style = _MARKED if column == window.column else _BOLD
+            style = _MARKED if column == viewport.column else _BOLD
             if position >= len(grid.tokens) - grid.generated:
                 style += _GENERATED
             label = fit_token(grid.tokens[position], width - 1) if position >= 0 else ""
             segments += [Segment(label or " " * (width - 1), style), Segment(" ")]
         return Strip(segments)
 
-    def _legend(self, window: Window, positions: Sequence[int], down: int, width: int) -> Text:
-        assert self._heat and self.feed.partial
-        arrows = "↑" * bool(self._top) + "↓" * (self._top + down < len(window.rows))
+    def _legend(self, viewport: Viewport, positions: Sequence[int], down: int, width: int) -> Text:
+        assert self._heat and self.tracker.partial
+        arrows = "↑" * bool(self._top) + "↓" * (self._top + down < len(viewport.rows))
         legend = Text.assemble((f"{arrows:>{_GUTTER - 1}} ", _DIM), self._heat.legend)
         shown = [position for position in positions if position >= 0] or [0]
-        extent = f"  {shown[0] + 1}–{shown[-1] + 1} of {len(self.feed.partial.grid.tokens)}"
-        if len(positions) < len(window.columns) and legend.cell_len + len(extent) <= width:
+        extent = f"  {shown[0] + 1}–{shown[-1] + 1} of {len(self.tracker.partial.grid.tokens)}"
+        if len(positions) < len(viewport.columns) and legend.cell_len + len(extent) <= width:
             legend.append(extent, _DIM)
         return legend
 
     def on_click(self, event: events.Click) -> None:
-        if self.window and event.x >= _GUTTER:
-            row = self._top + max(event.y - 1 - self.window.titled, 0)
+        if self.viewport and event.x >= _GUTTER:
+            row = self._top + max(event.y - 1 - self.viewport.titled, 0)
             column = self._left + (event.x - _GUTTER) // self._cell_width
             self.post_message(self.Pointed(self, row, column))

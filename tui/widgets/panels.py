@@ -10,10 +10,10 @@ from textual import events
 from textual.message import Message
 from textual.strip import Strip
 
-from thinkin.core.spec import short_name
-from thinkin.core.text import printable
+from thinkin.core.hub.spec import short_name
+from thinkin.core.support.text import printable
 from thinkin.tui.draw.labels import fit
-from thinkin.tui.state.feeds import Feed
+from thinkin.tui.state.trackers import JobTracker
 from thinkin.tui.widgets.lines import Lines, to_strip
 from thinkin.tui.widgets.rows import follow
 
@@ -30,23 +30,25 @@ class Panels(Lines):
         """`draw_panel` takes the panel's index, width and height."""
         super().__init__()
         self._draw_panel = draw_panel
-        self.feeds: Sequence[Feed] = ()
+        self.trackers: Sequence[JobTracker] = ()
         self.selected = self._first = 0
         self.zoomed = False
 
     def select(self, step: int) -> None:
-        self.selected = max(min(self.selected + step, len(self.feeds) - 1), 0)
+        self.selected = max(min(self.selected + step, len(self.trackers) - 1), 0)
 
     def _visible(self, width: int) -> int:
-        return 1 if self.zoomed else max(min(len(self.feeds), (width + 1) // (_NARROWEST + 1)), 1)
+        return (
+            1 if self.zoomed else max(min(len(self.trackers), (width + 1) // (_NARROWEST + 1)), 1)
+        )
 
     def draw(self, width: int, height: int) -> list[Strip]:
         self.select(0)
         count = self._visible(width)
-        self._first = follow(self._first, self.selected, count, len(self.feeds))
+        self._first = follow(self._first, self.selected, count, len(self.trackers))
         each = (width + 1) // count - 1
         columns = []
-        for index in range(len(self.feeds))[self._first : self._first + count]:
+        for index in range(len(self.trackers))[self._first : self._first + count]:
             margin = 1 if each > 32 else 0
             body = self._draw_panel(index, each - 2 * margin, height - 1)
             lines = [self._title(index, count, each), *(Text(" " * margin) + line for line in body)]
@@ -58,9 +60,9 @@ class Panels(Lines):
         ]
 
     def _title(self, index: int, visible: int, width: int) -> Text:
-        spec = self.feeds[index].spec
+        spec = self.trackers[index].spec
         name = f"{short_name(spec.name)} {spec.quantize or ''}" if spec else ""
-        place = f"{index + 1}/{len(self.feeds)} " if visible < len(self.feeds) else ""
+        place = f"{index + 1}/{len(self.trackers)} " if visible < len(self.trackers) else ""
         style = "bold reverse" if index == self.selected else "bold"
         return Text.assemble((fit(printable(f" {place}{name}"), width), style))
 

@@ -1,0 +1,1 @@
+"""The machine's devices and memory, and where a model goes on them."""

@@ -1,0 +1,1 @@
+"""Names models, and finds and fetches their files."""

@@ -1,0 +1,1 @@
+"""The language map: which language each token belongs to."""

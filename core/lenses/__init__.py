@@ -1,0 +1,1 @@
+"""The lenses, each with its files and its training."""

@@ -1,0 +1,1 @@
+"""The tuned lens, in the tuned-lens project's format."""

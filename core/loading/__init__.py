@@ -1,0 +1,1 @@
+"""Loads models, lists them, and checks that this machine can run them."""

@@ -1,0 +1,1 @@
+"""What to compute: where to read, through which lens, under which interventions."""

@@ -1,0 +1,1 @@
+"""From the residual stream to grids and word scores."""

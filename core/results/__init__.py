@@ -1,0 +1,1 @@
+"""What is computed, its summaries, and how it is saved and opened."""
