@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from thinkin.data.errors import InputError
 from thinkin.data.languages import language_code
 from thinkin.data.spelling import split_bars, tidy
-from thinkin.data.table import Table
+from thinkin.data.table import InputTable
 
 Kind = Literal["word", "synonym", "cloze", "prompt_masked", "prompt"]
 
@@ -53,7 +53,7 @@ def count_language_columns(headings: Sequence[str]) -> int:
     return len({parse_heading(heading) for heading in headings} - {None})
 
 
-def language_columns(table: Table, path: Path, *, any_code: bool) -> dict[int, Column]:
+def language_columns(table: InputTable, path: Path, *, any_code: bool) -> dict[int, Column]:
     """The columns that belong to a language with a word column, by position."""
     columns: dict[int, Column] = {}
     for index, heading in enumerate(table.header):
@@ -70,7 +70,7 @@ def language_columns(table: Table, path: Path, *, any_code: bool) -> dict[int, C
     return {index: column for index, column in columns.items() if column.language in languages}
 
 
-def _numbers_the_rows(table: Table, index: int) -> bool:
+def _numbers_the_rows(table: InputTable, index: int) -> bool:
     if table.header[index].lower() not in _NUMBERING_HEADINGS:
         return False
     cells = (row.cells[index].strip() for row in table.rows)

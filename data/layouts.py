@@ -9,7 +9,7 @@ from thinkin.data.columns import parse_heading
 from thinkin.data.errors import InputError
 from thinkin.data.files import MAX_ROWS, too_many_rows
 from thinkin.data.languages import language_code, list_code
-from thinkin.data.table import Row, Table
+from thinkin.data.table import InputTable, Row
 
 _LONG = ("lang", "word_original", "word_translation")
 _LONG_CLOZE = "blank_prompt_translation_masked"
@@ -25,7 +25,7 @@ def is_long(headings: Sequence[str]) -> bool:
     return {*_LONG} <= {heading.lower() for heading in headings}
 
 
-def widened(table: Table, path: Path) -> Table:
+def widened(table: InputTable, path: Path) -> InputTable:
     """A long table with a column for each language, and a row for each English word."""
     headings = [heading.lower() for heading in table.header]
     concepts: dict[tuple[str, int], tuple[int, dict[str, str]]] = {}
@@ -42,10 +42,10 @@ def widened(table: Table, path: Path) -> Table:
             concept[f"{code}_prompt_masked"] = record[_LONG_CLOZE]
     header = list(dict.fromkeys(name for _, concept in concepts.values() for name in concept))
     rows = [Row(n, [concept.get(name, "") for name in header]) for n, concept in concepts.values()]
-    return Table(header, rows)
+    return InputTable(header, rows)
 
 
-def dictionary(text: str, path: Path) -> Table | None:
+def dictionary(text: str, path: Path) -> InputTable | None:
     """For a word and its translation on each line, as MUSE has them. None for any other text.
 
     A first line or the file's name gives the languages. A word's translations are synonyms.
@@ -67,7 +67,7 @@ def dictionary(text: str, path: Path) -> Table | None:
 
 def _entries(
     languages: list[str], lines: list[tuple[int, str]], separator: str | None, path: Path
-) -> Table | None:
+) -> InputTable | None:
     translations: dict[str, tuple[int, list[str]]] = {}
     for number, line in lines:
         pair = [_QUOTED.sub(r"\1", cell) for cell in line.split(separator)]
@@ -78,7 +78,7 @@ def _entries(
     if len(translations) > MAX_ROWS:
         raise too_many_rows(path)
     rows = [Row(n, [word, "|".join(others)]) for word, (n, others) in translations.items()]
-    return Table(languages, rows)
+    return InputTable(languages, rows)
 
 
 def _languages_in_name(path: Path) -> list[str]:

@@ -7,7 +7,7 @@ from thinkin.data.errors import InputError
 from thinkin.data.languages import english_name
 from thinkin.data.usage import frequency, in_script
 
-Columns = Mapping[str, list[str]]
+WordColumns = Mapping[str, list[str]]
 """Each language's words."""
 
 _WESTERN = {"ca", "da", "de", "en", "es", "fi", "fr", "id", "is", "it", "nl", "no", "pt", "sv"}
@@ -19,7 +19,7 @@ def _beyond_ascii(words: Iterable[str]) -> list[str]:
     return [word for word in words if not word.isascii()]
 
 
-def check_columns(columns: Columns, path: Path, encoding: str | None) -> None:
+def check_columns(columns: WordColumns, path: Path, encoding: str | None) -> None:
     """`encoding` is None for Unicode, whose text may be romanised or odd on purpose."""
     for language, words in columns.items():
         name = english_name(language)
@@ -38,7 +38,7 @@ def check_columns(columns: Columns, path: Path, encoding: str | None) -> None:
             )
 
 
-def bears_out(guess: str, columns: Columns) -> bool:
+def bears_out(guess: str, columns: WordColumns) -> bool:
     """Whether, in every column that the encoding affects, the words are the language's own."""
     affected = {code: words for code, own in columns.items() if (words := _beyond_ascii(own))}
     if guess == "cp1252":  # other languages' misread words are common enough online to be listed

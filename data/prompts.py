@@ -14,7 +14,7 @@ from thinkin.data.culture import culture_questions
 from thinkin.data.errors import InputError
 from thinkin.data.files import MAX_ROWS, read_text, too_many_rows
 from thinkin.data.spelling import tidy
-from thinkin.data.table import Table, read_table
+from thinkin.data.table import InputTable, read_table
 from thinkin.data.tasks import TaskItem, build_items, cloze_line, translation_line
 from thinkin.data.wordlist import builtin_words
 
@@ -93,6 +93,11 @@ def task_prompts() -> list[PromptEntry]:
     ]
 
 
+@cache
+def builtin_prompts() -> list[PromptEntry]:
+    return [*paper_prompts(), *culture_prompts(), *task_prompts()]
+
+
 def _task_entry(item: TaskItem, task: str, source: str, target: str) -> PromptEntry:
     languages = target if source == target else f"{source}→{target}"
     return PromptEntry(item.prompt, _joined(item.words), task, f"{languages} {item.words['en'][0]}")
@@ -163,7 +168,7 @@ def _json_prompts(lines: list[tuple[int, str]], path: Path) -> Iterator[PromptEn
         yield PromptEntry(text, words, path.name, record.title or "")
 
 
-def _table_prompts(table: Table, path: Path) -> Iterator[PromptEntry]:
+def _table_prompts(table: InputTable, path: Path) -> Iterator[PromptEntry]:
     headings = [heading.lower() for heading in table.header]
     prompt_heading = next(name for name in _PROMPT_HEADINGS if name in headings)
     if headings.count(prompt_heading) > 1:

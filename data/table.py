@@ -1,4 +1,4 @@
-"""Diagnosis the header and the rows in a CSV, TSV or xlsx file, as people save them."""
+"""Finding the header and the rows in a CSV, TSV or xlsx file, as people save them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -21,7 +21,7 @@ class Row(NamedTuple):
     cells: list[str]  # one for each column, not stripped
 
 
-class Table(NamedTuple):
+class InputTable(NamedTuple):
     header: list[str]
     rows: list[Row]
 
@@ -37,8 +37,8 @@ def read_table(
     score: HeaderScore,
     example_header: str,
     encoding: str | None = None,
-    other_layout: Callable[[str, Path], Table | None] = lambda *_: None,
-) -> Table:
+    other_layout: Callable[[str, Path], InputTable | None] = lambda *_: None,
+) -> InputTable:
     """The filled rows under the row that scores best as a header."""
     content = read_bytes(path)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
@@ -55,7 +55,7 @@ def read_table(
     return table
 
 
-def _read_workbook(content: bytes, path: Path, score: HeaderScore) -> Table | None:
+def _read_workbook(content: bytes, path: Path, score: HeaderScore) -> InputTable | None:
     for sheet in read_sheets(content, path):
         header = _find_header(sheet, score)
         if header.score:
@@ -63,7 +63,7 @@ def _read_workbook(content: bytes, path: Path, score: HeaderScore) -> Table | No
     return None
 
 
-def _read_text(text: str, path: Path, score: HeaderScore) -> Table | None:
+def _read_text(text: str, path: Path, score: HeaderScore) -> InputTable | None:
     delimiters = "\t,;" if path.suffix.lower() == ".tsv" else ",;\t"
     headers = {each: _find_header(split_rows(text, each, path), score) for each in delimiters}
     delimiter, header = max(headers.items(), key=lambda pair: pair[1].score)
@@ -111,7 +111,7 @@ def _checked(
         yield number, cells
 
 
-def _table_under(header: _Header, rows: _Rows, path: Path) -> Table:
+def _table_under(header: _Header, rows: _Rows, path: Path) -> InputTable:
     width = len(header.cells)
     body: list[Row] = []
     for number, cells in rows:
@@ -123,4 +123,4 @@ def _table_under(header: _Header, rows: _Rows, path: Path) -> Table:
         if len(body) == MAX_ROWS:
             raise too_many_rows(path)
         body.append(Row(number, cells[:width] + [""] * (width - len(cells))))
-    return Table([cell.strip() for cell in header.cells], body)
+    return InputTable([cell.strip() for cell in header.cells], body)

@@ -20,8 +20,8 @@ from thinkin.data.errors import InputError
 from thinkin.data.files import NotUnicode
 from thinkin.data.languages import ANSWER_LABELS, language_code, uses_spaces
 from thinkin.data.layouts import dictionary, is_long, widened
-from thinkin.data.legibility import Columns, bears_out, check_columns
-from thinkin.data.table import Row, Table, read_table
+from thinkin.data.legibility import WordColumns, bears_out, check_columns
+from thinkin.data.table import InputTable, Row, read_table
 
 MAX_NOTES = 200
 BUILT_IN = "built-in"
@@ -79,7 +79,7 @@ def read_words(path: str | PathLike[str], encoding: str | None = None) -> WordLi
         raise
 
 
-def _columns_of(words: WordList) -> Columns:
+def _columns_of(words: WordList) -> WordColumns:
     return {
         code: [concept.words[code][0] for concept in words.concepts if code in concept.words]
         for code in words.languages
@@ -138,7 +138,7 @@ def _sentence(cell: str) -> str:
     return (line[: label.start()] if label else line).strip()
 
 
-def _column_notes(table: Table, columns: dict[int, Column]) -> Iterator[str]:
+def _column_notes(table: InputTable, columns: dict[int, Column]) -> Iterator[str]:
     for index, heading in enumerate(table.header):
         column = columns.get(index)
         if column is None and heading:

@@ -13,10 +13,10 @@ from thinkin.data.files import HEADER_SEARCH_ROWS, MAX_ROWS, too_many_rows
 MAX_UNPACKED_BYTES = 100_000_000
 _LAST_EXCEL_ROW = 1_048_576
 
-Canvas = list[tuple[int, list[str]]]
+Sheet = list[tuple[int, list[str]]]
 
 
-def read_sheets(content: bytes, path: Path) -> Iterator[Canvas]:
+def read_sheets(content: bytes, path: Path) -> Iterator[Sheet]:
     """The filled rows of each visible sheet, with their numbers."""
     import openpyxl
 
@@ -50,8 +50,8 @@ def _check_unpacked_size(content: bytes, path: Path) -> None:
         )
 
 
-def _filled_rows(rows: Iterable[tuple[object, ...]], path: Path) -> Canvas:
-    filled: Canvas = []
+def _filled_rows(rows: Iterable[tuple[object, ...]], path: Path) -> Sheet:
+    filled: Sheet = []
     for number, values in enumerate(rows, start=1):
         if number > _LAST_EXCEL_ROW or len(filled) > MAX_ROWS + HEADER_SEARCH_ROWS:
             raise too_many_rows(path)

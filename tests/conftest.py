@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.helpers.models import GPT2, SHARED, SMOLLM, save_tiny_model
+from tests.helpers.models import GPT2, ROOT, SHARED, SMOLLM, save_tiny_model
+from thinkin.core.plugins import INTERVENTIONS, LENSES, RESULT_KINDS
 from thinkin.tui.cli import run
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -99,15 +100,35 @@ def planted(tmp_path_factory):
 
 
 @pytest.fixture
+def registries(monkeypatch):
+    """What a test adds to them is gone after it."""
+    for registry in LENSES, INTERVENTIONS, RESULT_KINDS:
+        monkeypatch.setattr(registry, "_known", dict(registry._known))
+        vars(registry).pop("_installed", None)
+    yield
+    for registry in LENSES, INTERVENTIONS, RESULT_KINDS:
+        vars(registry).pop("_installed", None)
+
+
+@pytest.fixture
+def toys_installed(registries, tmp_path, monkeypatch):
+    from tests.helpers import toys
+
+    monkeypatch.syspath_prepend(folder := toys.install(tmp_path / "site"))
+    earlier = filter(None, [os.environ.get("PYTHONPATH")])
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([*earlier, str(folder), str(ROOT)]))
+
+
+@pytest.fixture
 def scored(monkeypatch):
     """Grows by every question that a model answers."""
     from thinkin.core.api import Model
 
     questions, answer = [], Model.answer
 
-    def counting(self, some, probe):
+    def counting(self, some, probe, **how):
         questions.extend(some)
-        return answer(self, some, probe)
+        return answer(self, some, probe, **how)
 
     monkeypatch.setattr(Model, "answer", counting)
     return questions

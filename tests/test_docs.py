@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from tokenizers import Tokenizer
 
-from tests.helpers.models import save_tiny_model
+from tests.helpers.models import ROOT, save_tiny_model
 from thinkin.core.hub.files import ModelFiles
 from thinkin.core.loading import loader
 from thinkin.data.config import read_config
@@ -17,7 +17,6 @@ from thinkin.data.folders import config_file
 from thinkin.tui.cli import COMMANDS, _parser_for, run
 from thinkin.tui.keys import SECTIONS, check_keymap, keys_for
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -67,7 +66,7 @@ def test_the_examples_run(page, stand_in, tmp_path, monkeypatch):
     """Every model is a tiny one, studies are cut short, and the explorer is not opened."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(loader, "obtain", lambda *_, **__: ModelFiles(stand_in))
-    monkeypatch.setattr("thinkin.core.hub.downloads.name_errors", lambda _: ())
+    monkeypatch.setattr("thinkin.tui.commands.batch.name_errors", lambda _: ())
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"The Eiffel Tower is in")))
     Path("book.txt").write_text("A page of a book. " * 200)
     for text in blocks(page, "toml"):

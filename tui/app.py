@@ -9,7 +9,6 @@ import gc
 import os
 import signal
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.app import App, ComposeResult
@@ -20,6 +19,7 @@ from thinkin.data.errors import ThinkinError
 if TYPE_CHECKING:
     from textual.command import Provider
 
+    from thinkin.tui.screen import MainScreen
     from thinkin.tui.state.context import Context
 
 
@@ -36,7 +36,7 @@ class Explorer(App[ThinkinError]):
     CSS_PATH = "app.tcss"
     COMMANDS: ClassVar[set["type[Provider] | Callable[[], type[Provider]]"]] = {_commands}
 
-    def __init__(self, prepare: "Callable[[], Context]") -> None:
+    def __init__(self, prepare: "Callable[[Explorer], Context]") -> None:
         # Without colour, only the terminal's own theme keeps the text cursor visible.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         if self.no_color:
@@ -44,6 +44,7 @@ class Explorer(App[ThinkinError]):
         self.animation_level = "none"
         self._prepare = prepare
         self.context: Context | None = None
+        self._main: MainScreen | None = None
 
     def compose(self) -> ComposeResult:
         yield Static(" thinkin is opening…")
@@ -52,22 +53,18 @@ class Explorer(App[ThinkinError]):
         from thinkin.tui.screen import MainScreen
 
         try:
-            context = self.context = self._prepare()
+            context = self.context = self._prepare(self)
         except ThinkinError as error:
             self.exit(error)
             return
-        context.spawn = lambda work: self.run_worker(work)
-        context.engine.on_change = lambda: context.on_change()
-        context.autosave.on_problem = self._warn
         if context.workspace.theme in self.available_themes and not self.no_color:
             self.theme = context.workspace.theme
         self._use_theme(context)
         self.theme_changed_signal.subscribe(self, lambda _: self._use_theme(context))
         if context.config.keys:
             self.set_keymap(context.config.keys)
-        await self.push_screen(MainScreen(context))
-        for problem in context.autosave.problems:
-            self._warn(problem)
+        self._main = MainScreen(context)
+        await self.push_screen(self._main)
         if not self.is_headless:
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGHUP, self._hang_up)
@@ -77,14 +74,13 @@ class Explorer(App[ThinkinError]):
             gc.enable()
 
     def _use_theme(self, context: "Context") -> None:
-        context.terminal = replace(
-            context.terminal,
-            depth=None if self.no_color else self.console.color_system,
-            background="#121212" if self.current_theme.dark else "#e0e0e0",
-        )
         context.update(theme=context.workspace.theme if self.no_color else self.theme)
 
-    def _warn(self, problem: str | Exception) -> None:
+    def redraw(self) -> None:
+        if self._main:
+            self._main.sync()
+
+    def warn(self, problem: str | Exception) -> None:
         from thinkin.core.support.errors import describe
 
         error = ThinkinError(problem) if isinstance(problem, str) else problem
@@ -95,7 +91,7 @@ class Explorer(App[ThinkinError]):
         try:
             return await super().run_action(*args, **kwargs)
         except (ThinkinError, OSError) as error:
-            self._warn(error)
+            self.warn(error)
             return True
 
     def keep_everything(self) -> None:
@@ -118,5 +114,5 @@ class Explorer(App[ThinkinError]):
     async def on_unmount(self) -> None:
         self.keep_everything()
         if self.context:
-            self.context.on_change = lambda: None
+            self._main = None
             await self.context.engine.close()

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from thinkin.data.errors import InputError, ThinkinError
-from thinkin.tui.commands import explore
+from thinkin.tui.commands import arguments as declared
 
 COMMANDS = {
     "lens": "the lens at every layer and position of a prompt",
@@ -26,7 +26,7 @@ COMMANDS = {
     "doctor": "devices, memory, access to models, terminal",
     "engine": "serve models over standard input and output, for --via",
 }
-"""Each is a module of `commands` with `add_arguments(parser)` and `run(args)`."""
+"""Each is a module of `commands` with `run(args)`, and a function of `commands.arguments`."""
 
 TORCH_SETTINGS = {
     # By default idle threads spin for milliseconds. On a shared machine that keeps a working
@@ -44,23 +44,22 @@ class _Parser(ArgumentParser):
 
 
 def _parser_for(arguments: list[str]) -> ArgumentParser:
-    """Takes the command's name off the arguments. Only that command's module is imported."""
+    """Takes the command's name off the arguments."""
     if arguments[:1] == ["--debug"] and set(arguments[1:2]) & COMMANDS.keys():
         arguments[:2] = reversed(arguments[:2])
-    if arguments and arguments[0] in COMMANDS:
-        name = arguments.pop(0)
-        command = import_module(f"thinkin.tui.commands.{name}")
-        parser = _Parser(prog=f"thinkin {name}", description=command.__doc__)
-    else:
-        command = explore
-        parser = _Parser(prog="thinkin", description=explore.__doc__)
+    command = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "explore"
+    add_arguments = getattr(declared, command)
+    description = (add_arguments.__doc__ or "").replace("\n    ", "\n")
+    parser = _Parser(prog=f"thinkin {command}", description=description)
+    if command == "explore":
+        parser.prog = "thinkin"
         listing = parser.add_subparsers(title="commands", metavar="COMMAND", dest="late_command")
         for name, purpose in COMMANDS.items():
             listing.add_parser(name, help=purpose)
         parser.add_argument("--version", action="store_true", help="print the version")
-    command.add_arguments(parser)
+    add_arguments(parser)
     parser.add_argument("--debug", action="store_true", help="add the traceback to an error")
-    parser.set_defaults(run=command.run)
+    parser.set_defaults(command=command)
     return parser
 
 
@@ -75,7 +74,7 @@ def run(argv: Sequence[str]) -> int:
             raise InputError(f"Put the command first, as in `thinkin {late} ...`.")
         if unknown:
             parser.error(f"unrecognised arguments: {' '.join(unknown)}")
-        status: int | None = args.run(args)
+        status: int | None = import_module(f"thinkin.tui.commands.{args.command}").run(args)
         sys.stdout.flush()
         return status or 0
     except KeyboardInterrupt:

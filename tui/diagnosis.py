@@ -63,7 +63,7 @@ def check_files() -> Iterator[Diagnosis]:
     try:
         check_keymap(read_config().keys)
         yield Diagnosis(
-            "Files", f"Config: {config_file()}" + " (none yet)" * (not config_file().exists())
+            "Files", f"Config: {config_file()}" + ("" if config_file().exists() else " (none yet)")
         )
     except ThinkinError as error:
         yield Diagnosis("Files", f"Config: {config_file()}", describe(error))

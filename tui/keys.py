@@ -42,6 +42,9 @@ EVERYWHERE = [
     _key("compare", "2", "Compare tab", action="tab('compare')"),
     _key("study", "3", "Study tab", action="tab('study')"),
     _key("prompts", "4", "Prompts tab", action="tab('prompts')"),
+    _key(
+        "result", "5", "Result tab, for a saved result that suits no other", action="tab('result')"
+    ),
     _key("models", "m", "Choose the tab's models", "models"),
     _key("save", "s", "Save or export what the tab shows", "save"),
     _key("copy", "y", "Copy what the tab shows, through the terminal"),
@@ -89,9 +92,9 @@ BEYOND = [
     _key("take", "a", "Continue from this position with the selected token"),
     _key("undo", "u", "Undo a generated token"),
     _key("sublayers", "A", "Read after attention too, and show what it adds to a pin"),
-    _key("tuned_lens", "T", "Load a tuned lens, or return to the logit lens"),
+    _key("tuned_lens", "T", "Read through another lens, or return to the logit lens"),
     _key("fit", "F", "Train a tuned lens on a text file"),
-    _key("shift", "X", "Shift the model from one language toward another, or stop"),
+    _key("shift", "X", "Intervene, as by a shift toward another language, or stop"),
 ]
 
 COMPARE = [

@@ -6,24 +6,23 @@ import os
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from thinkin.data.errors import InputError
 
 if TYPE_CHECKING:
-    from thinkin.core.results.grid import Grid
-    from thinkin.core.results.study import StudyRun
+    from thinkin.tui.app import Explorer
     from thinkin.tui.state.context import Context
+    from thinkin.tui.state.viewed import ViewedResult
     from thinkin.tui.state.workspace import Workspace
 
 Opening = Callable[["Workspace"], "Workspace"]
 """From the last run's workspace to this one's."""
 
 
-def launch(
-    args: Namespace, opening: Opening, saved: "Sequence[Grid] | Sequence[StudyRun]" = ()
-) -> int:
+def launch(args: Namespace, opening: Opening, viewed: "ViewedResult | None" = None) -> int:
     if not sys.stderr.isatty():
         raise InputError(
             "The explorer needs a terminal (over SSH, use ssh -t). For scripts, use `thinkin lens`."
@@ -42,7 +41,7 @@ def launch(
     os.environ.setdefault("TEXTUAL_FPS", "240")
     from thinkin.tui.app import Explorer
 
-    app = Explorer(lambda: _prepare(args, opening, saved))
+    app = Explorer(partial(_prepare, args, opening, viewed))
     try:
         error = app.run()
     finally:
@@ -53,13 +52,15 @@ def launch(
 
 
 def _prepare(
-    args: Namespace, opening: Opening, saved: "Sequence[Grid] | Sequence[StudyRun]"
+    args: Namespace, opening: Opening, viewed: "ViewedResult | None", app: "Explorer"
 ) -> "Context":
     from thinkin.core.engine.client import LOCAL_ENGINE, Engine
     from thinkin.data.config import read_config
     from thinkin.tui.keys import check_keymap
     from thinkin.tui.state.autosave import Autosave
     from thinkin.tui.state.context import Context
+    from thinkin.tui.state.models import EngineModels
+    from thinkin.tui.state.viewed import ViewedResult
 
     config = read_config()
     check_keymap(config.keys)
@@ -67,9 +68,15 @@ def _prepare(
         remote = args.via and (*shlex.split(args.via), *shlex.split(args.remote_thinkin), "engine")
     except ValueError as error:
         raise InputError(f"--via is not a command: {error}.") from error
-    autosave = Autosave(replaces=not saved)
-    workspace = opening(autosave.restore())
-    context = Context(workspace, autosave, config, Engine(remote or LOCAL_ENGINE), saved)
-    context.approves_all, context.debug = getattr(args, "yes", False), args.debug
-    context.files_read += [args.file] if saved else []
-    return context
+    autosave = Autosave(app.warn, replaces=not viewed)
+    return Context(
+        app,
+        opening(autosave.restore()),
+        autosave,
+        config,
+        Engine(remote or LOCAL_ENGINE, app.redraw),
+        viewed or ViewedResult(),
+        EngineModels(approves_all=getattr(args, "yes", False)),
+        [args.file] if viewed else [],
+        args.debug,
+    )

@@ -6,7 +6,7 @@ from functools import partial
 from rich.text import Text
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 
-from thinkin.tui.keys import EVERYWHERE, keys_for
+from thinkin.tui.keys import EVERYWHERE
 from thinkin.tui.screen import MainScreen
 
 
@@ -17,7 +17,7 @@ class Commands(Provider):
             return
         for owner, bindings in (screen.pane, screen.pane.KEYS), (screen, EVERYWHERE):
             for binding in bindings:
-                key = keys_for(str(binding.id), screen.context.config.keys)[0]
+                key = screen.context.key(str(binding.id))
                 run = partial(self.app.run_action, binding.action, owner)
                 yield f"{binding.tooltip}  ({key})", run
 

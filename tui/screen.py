@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container
@@ -15,7 +16,7 @@ from thinkin.core.engine.client import Link
 from thinkin.core.engine.messages import Failed
 from thinkin.core.hub.spec import ModelSpec
 from thinkin.data.presets import STARTER_MODEL
-from thinkin.tui.keys import EVERYWHERE, keys_for
+from thinkin.tui.keys import EVERYWHERE
 from thinkin.tui.panes.pane import Pane
 from thinkin.tui.state.context import Context
 from thinkin.tui.state.workspace import Tab
@@ -33,7 +34,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self.context = context
-        context.on_change = self.sync
         self._panes: dict[Tab, Pane] = {}
         self.pane = self._make_pane(context.workspace.tab)
         self._top, self._keys = TopBar(context, self._status), KeyBar(context)
@@ -52,9 +52,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         yield from (self._top, self._editor, self._body, self._hint, self._keys)
 
     def on_mount(self) -> None:
-        def key(name: str) -> str:
-            return keys_for(name, self.context.config.keys)[0]
-
+        key = self.context.key
         hint = f" A small starter model. {key('models')} lists the paper's, and "
         self._hint.update(Text(f"{hint}{key('compare')} compares them."))
         self._ready = True
@@ -121,7 +119,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.sync()
 
     def _status(self) -> Text:
-        key = keys_for("retry", self.context.config.keys)[0]
+        key = self.context.key("retry")
         if self.context.engine.link is Link.SILENT:
             return Text(f"The engine has gone silent; {key} reconnects", "bold")
         if self.context.engine.link is Link.LOST:
@@ -129,7 +127,14 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return self.pane.status()
 
     def action_tab(self, tab: Tab) -> None:
-        self.context.update(tab=tab)
+        if tab in self.context.tabs:
+            self.context.update(tab=tab)
+
+    async def on_paste(self, event: events.Paste) -> None:
+        """Pasting needs no `e` first."""
+        if self.pane.SHOWS_PROMPT and not self._typing:
+            await self.app.run_action("edit", self.pane)
+            self._editor.post_message(events.Paste(event.text))
 
     def action_escape(self) -> None:
         if self._typing:
@@ -143,7 +148,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _restart_engine(self) -> None:
         self.context.engine.stop()
-        self.context.loaded.clear()
+        self.context.models.loaded.clear()
 
     def action_retry(self) -> None:
         if self.context.engine.link in (Link.LOST, Link.SILENT):
@@ -151,7 +156,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
                 job.stop(Failed("Stopped.", "engine"))
             self._restart_engine()
         self.context.live = True
-        self.context.forget_results()
+        self.context.models.forget_results()
         self.pane.retry()
         self.sync()
 
@@ -159,7 +164,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         jobs = self.pane.jobs()
         waiting = [job.spec for job in jobs if job.failure and job.failure.kind == "download"]
         if waiting:
-            self.context.approved |= {spec.name for spec in waiting if spec}
+            self.context.models.approved |= {spec.name for spec in waiting if spec}
             self.action_retry()
 
     async def action_models(self) -> None:
@@ -170,7 +175,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
                 if self.context.engine.link is Link.LOST:
                     self._restart_engine()
                 self.context.live = True
-                self.context.load_failures.clear()
+                self.context.models.load_failures.clear()
                 self.pane.retry()
                 self.pane.use_models(specs)
 
@@ -181,7 +186,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         from thinkin.tui.dialogs.saving import save_form
 
         def saved(path: Path) -> None:
-            self.pane.say(f"Saved {path}")
+            self.context.say(f"Saved {path}")
 
         await self.app.push_screen(save_form(*self.pane.saving(), self.context.inputs(), saved))
 
@@ -193,9 +198,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             if len(text.encode()) > _CLIPBOARD_BYTES
             else "If it does not arrive"
         )
-        self.pane.say(
-            f"Sent to the terminal's clipboard. {doubt}: {self.pane.key('save')} saves it as .txt."
-        )
+        key = self.context.key("save")
+        self.context.say(f"Sent to the terminal's clipboard. {doubt}: {key} saves it as .txt.")
 
     def action_zoom(self) -> None:
         self.pane.zoom()

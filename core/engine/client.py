@@ -54,9 +54,11 @@ class _Broken(Exception):
 class Engine:
     """Starts on the first call. Once lost, it fails every call until `stop` clears the way."""
 
-    def __init__(self, command: Sequence[str] = LOCAL_ENGINE) -> None:
+    def __init__(
+        self, command: Sequence[str] = LOCAL_ENGINE, on_change: Callable[[], None] = lambda: None
+    ) -> None:
         self._command = tuple(command)
-        self.on_change: Callable[[], None] = lambda: None
+        self._on_change = on_change
         self.is_remote = self._command != LOCAL_ENGINE
         self.link = Link.OFF
         self.process: Process | None = None
@@ -113,7 +115,7 @@ class Engine:
     def _set(self, link: Link) -> None:
         if link is not self.link:
             self.link = link
-            self.on_change()
+            self._on_change()
 
     def _watch(self) -> None:
         def expire() -> None:
@@ -239,7 +241,7 @@ class Engine:
         lines = raw.decode(errors="replace").splitlines()
         self.chatter.extend(safe_message(line.strip())[:200] for line in lines if line.strip())
         if self.link is Link.STARTING:
-            self.on_change()
+            self._on_change()
 
     def _explain_exit(self, status: int | None) -> str:
         if self.is_remote and self.link is Link.STARTING:

@@ -6,15 +6,15 @@ from typing import Any, Literal
 
 import msgspec
 
-from thinkin.core.hub.spec import ModelSpec
-from thinkin.core.interventions.shift import Direction
+from thinkin.core.hub.spec import ModelInfo, ModelSpec
+from thinkin.core.probes.probe import Probe
 from thinkin.core.probes.query import LensQuery
 from thinkin.core.results.partial import Columns, PartialGrid
 from thinkin.core.study.plan import StudyPlan, StudyStep
 from thinkin.core.support.binary import from_bytes, to_bytes
 from thinkin.core.support.progress import Progress
 
-PROTOCOL = 3
+PROTOCOL = 4
 """Raise it whenever a message, or a type inside one, changes."""
 
 GREETING = b"thinkin-engine "
@@ -33,29 +33,34 @@ class Priority(IntEnum):
     BACKGROUND = 2
 
 
-class LensTask(msgspec.Struct, tag=True):
+class Message(msgspec.Struct, tag=True):
+    pass
+
+
+class LensTask(Message):
     query: LensQuery
     focus: int | None = None
 
 
-class StudyTask(msgspec.Struct, tag=True):
+class StudyTask(Message):
     plan: StudyPlan
 
 
-class DirectionTask(msgspec.Struct, tag=True):
-    source: str
-    target: str
+class PrepareTask(Message):
+    """Asks for the probe with its interventions worked out for the model."""
+
+    probe: Probe
 
 
-class FitTask(msgspec.Struct, tag=True):
+class FitTask(Message):
     text: str
     folder: str
 
 
-Task = LensTask | StudyTask | DirectionTask | FitTask
+Task = LensTask | StudyTask | PrepareTask | FitTask
 
 
-class Job(msgspec.Struct):
+class Job(Message):
     spec: ModelSpec
     task: Task
     priority: Priority = Priority.ON_SCREEN
@@ -65,63 +70,51 @@ class Job(msgspec.Struct):
     """The models that this one is compared with."""
 
 
-class ListModels(msgspec.Struct):
-    """Asks for the info of these models, and of the others in the engine's cache."""
+class ListModels(Message):
+    """Asks for the sizes of these models, and of the others in the engine's cache."""
 
     specs: list[ModelSpec]
     quantize: str | None = None
 
 
-class Look(msgspec.Struct):
+class Look(Message):
     """Moves a running lens job's focus."""
 
     position: int | None
 
 
-class Cancel(msgspec.Struct):
+class Cancel(Message):
     pass
 
 
-class Loading(msgspec.Struct):
+class Loading(Message):
     progress: Progress
 
 
-class Loaded(msgspec.Struct):
+class Loaded(Message):
     description: str
-    end_tokens: tuple[int, ...]
-    longest_prompt: int
 
 
-class ModelInfo(msgspec.Struct, frozen=True):
-    """None is not known."""
-
-    name: str
-    parameters: float | None = None
-    downloaded: bool = False
-    download_size: float | None = None
-    needed: float | None = None
-    fits: bool | None = None
-    slow: bool = False
-    """Whether it would need the CPU although there is a GPU."""
-    problem: str = ""
+class Prepared(Message):
+    probe: Probe
 
 
-class Note(msgspec.Struct):
+class Note(Message):
     text: str
 
 
-class Failed(msgspec.Struct):
+class Failed(Message):
     message: str
     kind: Literal["run", "load", "download", "engine"] = "run"
     """`download` waits for the user's consent, and `engine` means that the engine is gone."""
     traceback: str = ""
 
 
-class Done(msgspec.Struct):
+class Done(Message):
     pass
 
 
-class Heartbeat(msgspec.Struct):
+class Heartbeat(Message):
     pass
 
 
@@ -133,7 +126,7 @@ Reply = (
     | PartialGrid
     | Columns
     | StudyStep
-    | Direction
+    | Prepared
     | ModelInfo
     | Note
     | Failed
@@ -141,15 +134,13 @@ Reply = (
     | Heartbeat
 )
 
-_KINDS = {kind.__name__: kind for kind in (*Request.__args__, *Reply.__args__)}
-
 
 def encode(number: int, message: Request | Reply) -> bytes:
     """One frame. `number` ties replies to their request. srun holds back an unfinished line."""
-    body = to_bytes((number, type(message).__name__, message)) + b"\n"
+    body = to_bytes((number, message)) + b"\n"
     return LENGTH.pack(len(body)) + body
 
 
 def decode(body: bytes) -> tuple[int, Any]:
-    number, kind, raw = from_bytes(body[:-1], tuple[int, str, msgspec.Raw])
-    return number, from_bytes(raw, _KINDS[kind])
+    frame: tuple[int, Any] = from_bytes(body[:-1], tuple[int, Request | Reply])
+    return frame

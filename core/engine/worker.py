@@ -7,13 +7,15 @@ from typing import Literal, NoReturn
 
 from thinkin.core.api import Model
 from thinkin.core.engine.messages import (
-    DirectionTask,
     Done,
     Failed,
     FitTask,
     LensTask,
+    Loaded,
     Loading,
     Note,
+    Prepared,
+    PrepareTask,
     Priority,
     Reply,
     StudyTask,
@@ -23,8 +25,8 @@ from thinkin.core.engine.queue import Entry, JobQueue
 from thinkin.core.hardware.memory import OutOfMemory, release_unused
 from thinkin.core.hub.downloads import Download
 from thinkin.core.hub.spec import ModelSpec, short_name
-from thinkin.core.lenses.tuned.download import find_lens
 from thinkin.core.loading.inventory import describe_loaded
+from thinkin.core.readout.lens import find_lens
 from thinkin.core.study.run import stream_study
 from thinkin.core.support.errors import describe, safe_message
 from thinkin.core.support.progress import Progress, Report
@@ -93,21 +95,21 @@ class Worker:
         def report(progress: Progress) -> None:
             self._send(entry.number, progress)
 
-        self._send(entry.number, describe_loaded(model))
+        self._send(entry.number, Loaded(describe_loaded(model)))
         match entry.job.task:
             case LensTask(query):
-                if query.probe.tuned_lens:
-                    find_lens(query.probe.tuned_lens, *self._load_callbacks(entry.job.spec))
-                yield from model.stream(query, lambda: entry.focus)
+                find_lens(query.probe.lens, *self._load_callbacks(entry.job.spec))
+                yield from model.stream(query, lambda: entry.focus, report)
             case StudyTask(plan):
-                for step in stream_study(model, plan, entry.delivered):
+                find_lens(plan.lens, *self._load_callbacks(entry.job.spec))
+                for step in stream_study(model, plan, entry.delivered, report):
                     entry.delivered = step.done
                     yield step
-            case DirectionTask(source, target):
-                yield model.language_direction(source, target, report=report)
+            case PrepareTask(probe):
+                yield Prepared(model.prepare(probe, report))
             case FitTask(text, folder):
                 result = model.fit_lens(text, folder, report=report)
-                yield Note(safe_message(f"The tuned lens is in {folder}. {result}"))
+                yield Note(safe_message(f"The lens is in {folder}. {result}"))
 
     def _load_callbacks(self, spec: ModelSpec) -> tuple[Report, Callable[[Download], None]]:
         """They serve every job for the model, since typing replaces the one that began a load."""

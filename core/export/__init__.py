@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from thinkin.core.export.spreadsheet import lens_csv, study_csv
-from thinkin.core.present.window import WHOLE, Window
+from thinkin.core.export.spreadsheet import encode_csv
+from thinkin.core.present.blocks import Page
+from thinkin.core.present.kind import kind_of
+from thinkin.core.present.window import WHOLE, Selection, Window
 from thinkin.core.results.documents import listed, save_result
-from thinkin.core.results.grid import Grid
-from thinkin.core.results.measures import check_colouring
 from thinkin.core.results.privacy import shareable
 from thinkin.core.results.run import Run
-from thinkin.core.results.study import StudyRun
-from thinkin.core.study.curves import as_drawable
 from thinkin.core.support.files import as_file, write_atomically
 from thinkin.data.errors import InputError
 
@@ -37,35 +35,26 @@ def export(
 ) -> None:
     """Write the runs in the format that the path's suffix names. Only heatmaps have a colouring."""
     suffix, runs = format_of(path := as_file(path)), listed(runs)
-    window.check(runs)
+    selection = Selection(window, colouring)
     if suffix == ".json":
         if window != WHOLE:
             raise InputError("JSON holds the whole result. Choose another format for a part of it.")
         save_result(runs, path)
-    elif isinstance((shown := as_drawable(shareable(runs)))[0], Grid):
-        write_atomically(path, _lens_file(shown, suffix, colouring or "entropy", window))
+        return
+    selection.check(runs)
+    kind, runs = kind_of(runs), shareable(runs)
+    if suffix == ".csv":
+        write_atomically(path, encode_csv(kind.columns, kind.rows(runs, window)))
     else:
-        write_atomically(path, _study_file(shown, suffix, window))
+        write_atomically(path, render(kind.present(runs, selection), runs, suffix))
 
 
-def _lens_file(grids: Sequence[Grid], suffix: str, colouring: str, window: Window) -> bytes:
-    check_colouring(grids, colouring)
-    if suffix == ".csv":
-        return lens_csv(grids, window)
-    from thinkin.core.export.lens_figure import lens_figure
-    from thinkin.core.export.lens_page import lens_page
+def render(page: Page, runs: Sequence[Run], suffix: str) -> bytes:
+    """As a figure or a web page."""
+    from thinkin.core.export.figure import render_figure
 
-    if suffix == ".html":
-        return lens_page(grids, colouring, window)
-    return lens_figure(grids, colouring, [window] * len(grids)).render(suffix)
+    if suffix != ".html":
+        return render_figure(page, suffix)
+    from thinkin.core.export.web import Section, web_page
 
-
-def _study_file(runs: Sequence[StudyRun], suffix: str, window: Window) -> bytes:
-    if suffix == ".csv":
-        return study_csv(runs, window)
-    from thinkin.core.export.study_figure import study_figure
-    from thinkin.core.export.study_page import study_page
-
-    if suffix == ".html":
-        return study_page(runs, window)
-    return study_figure(runs, window).render(suffix)
+    return web_page(page.title, [Section(page, runs, render_figure(page, ".svg"))])

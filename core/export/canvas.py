@@ -4,7 +4,6 @@ import io
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from matplotlib import patheffects, style
@@ -33,6 +32,9 @@ _STYLE: dict[Any, Any] = {
     "ytick.labelsize": 7,
     "legend.frameon": False,
     "legend.fontsize": 7.5,
+    "legend.borderpad": 0,
+    "legend.borderaxespad": 0,
+    "legend.columnspacing": 1,
     "svg.hashsalt": "thinkin",
 }
 # Without a date, the same result gives the same file.
@@ -79,27 +81,20 @@ class Canvas:
         return self.figure.add_axes((left, -self.top - below - height, width, height))
 
 
-@dataclass(frozen=True)
-class Drawing:
-    """A figure that can be rendered in any format."""
-
-    width: float
-    draw: Callable[[Canvas], None]
-
-    def render(self, suffix: str) -> bytes:
-        file = io.BytesIO()
-        with _house_style():
-            self.draw(canvas := Canvas(self.width))
-            if suffix == ".pdf":
-                # Outlines, since publishers refuse Type 3 fonts and Type 42 cannot hold Noto CJK.
-                for text in canvas.figure.findobj(Text):
-                    text.set_path_effects([patheffects.Normal()])
-            extent = Bbox.from_extents(0, -canvas.top, canvas.width, 0).padded(_MARGIN)
-            canvas.figure.savefig(
-                file,
-                format=suffix[1:],
-                bbox_inches=extent,
-                dpi=min(_DPI, int((_MAX_PIXELS / extent.width / extent.height) ** 0.5)),
-                metadata=_METADATA.get(suffix),
-            )
-        return file.getvalue()
+def render_canvas(width: float, draw: Callable[[Canvas], None], suffix: str) -> bytes:
+    file = io.BytesIO()
+    with _house_style():
+        draw(canvas := Canvas(width))
+        if suffix == ".pdf":
+            # Outlines, since publishers refuse Type 3 fonts and Type 42 cannot hold Noto CJK.
+            for text in canvas.figure.findobj(Text):
+                text.set_path_effects([patheffects.Normal()])
+        extent = Bbox.from_extents(0, -canvas.top, canvas.width, 0).padded(_MARGIN)
+        canvas.figure.savefig(
+            file,
+            format=suffix[1:],
+            bbox_inches=extent,
+            dpi=min(_DPI, int((_MAX_PIXELS / extent.width / extent.height) ** 0.5)),
+            metadata=_METADATA.get(suffix),
+        )
+    return file.getvalue()

@@ -13,6 +13,7 @@ import huggingface_hub as hub
 from safetensors import SafetensorError, safe_open
 
 from thinkin.core.hub.calls import explained
+from thinkin.core.support.files import file_stamp
 from thinkin.data.errors import InputError, ThinkinError
 
 TOKENIZER_SETTINGS = "tokenizer_config.json"
@@ -68,7 +69,7 @@ class ModelFiles:
         files = sorted(path for path in self.folder.iterdir() if path.is_file())
         weights = self.weight_files()
         stamps = [
-            (str(path.resolve()), (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            file_stamp(path)
             for path in files
             if path in weights
             or path.name.startswith(("config", "token", "vocab", "merges", "added", "model"))

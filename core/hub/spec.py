@@ -65,3 +65,17 @@ def resolve_specs(
 def short_name(model: str) -> str:
     """A model's name without its owner or parent folders."""
     return PurePath(model).name or model
+
+
+class ModelInfo(msgspec.Struct, frozen=True, tag=True):
+    """None is not known."""
+
+    name: str
+    parameters: float | None = None
+    downloaded: bool = False
+    download_size: float | None = None
+    needed: float | None = None
+    fits: bool | None = None
+    slow: bool = False
+    """Whether it would need the CPU although there is a GPU."""
+    problem: str = ""

@@ -29,7 +29,7 @@ def check_devices() -> Iterator[Diagnosis]:
             text += ", the limit of this job or container"
         crowded = memory.free < memory.total / 5
         yield Diagnosis(
-            "Devices", text, "Stop what is using it, or pick another --device." * crowded
+            "Devices", text, "Stop what is using it, or pick another --device." if crowded else ""
         )
     if found := mismatch():
         yield Diagnosis("Devices", *found)
@@ -58,7 +58,9 @@ def check_bitsandbytes() -> Iterator[Diagnosis]:
         yield Diagnosis(
             "bitsandbytes",
             f"{bits} fails on {device}: {problem}" if problem else f"{bits} works on {device}",
-            "Run `python -m bitsandbytes` for the cause, or use --quantize none." * bool(problem),
+            "Run `python -m bitsandbytes` for the cause, or use --quantize none."
+            if problem
+            else "",
         )
 
 
@@ -82,7 +84,8 @@ def check_presets(config: Config) -> Iterator[Diagnosis]:
             parts, remedies = [], [info.problem]
             if info.needed:
                 verdict = "fits" if info.fits else "does not fit"
-                verdict += ", but only with the CPU's memory" * bool(info.fits and info.slow)
+                if info.fits and info.slow:
+                    verdict += ", but only with the CPU's memory"
                 parts.append(f"needs {format_bytes(info.needed)} and {verdict}")
             if info.fits is False or info.slow:
                 smaller = "4bit" if spec.quantize else "8bit"

@@ -8,27 +8,21 @@ from pathlib import Path
 from huggingface_hub import constants
 
 from thinkin.core.api import Model
-from thinkin.core.engine.messages import Loaded, ModelInfo
 from thinkin.core.hardware.memory import memory_of
 from thinkin.core.hardware.placement import accelerators, place
 from thinkin.core.hub.downloads import plan_download
 from thinkin.core.hub.files import find_local
-from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.hub.spec import ModelInfo, ModelSpec
 from thinkin.core.support.errors import describe
 from thinkin.data.errors import ThinkinError
 from thinkin.data.presets import KNOWN_MODELS
 
 
-def describe_loaded(model: Model) -> Loaded:
-    """Its description is like `8bit · cuda:0 13.4/80 GB`."""
+def describe_loaded(model: Model) -> str:
+    """Such as `8bit · cuda:0 13.4/80 GB`."""
     memory = memory_of(str(model.runner.device).replace("mps:0", "mps"))
     used = f"{(memory.total - memory.free) / 1e9:.1f}/{memory.total / 1e9:.0f} GB"
-    description = f"{model.origin.quantize or model.origin.dtype} · {model.origin.device} {used}"
-    return Loaded(
-        description,
-        model.runner.end_tokens,
-        model.runner.context_length,
-    )
+    return f"{model.origin.quantize or model.origin.dtype} · {model.origin.device} {used}"
 
 
 def slow_placement(spec: ModelSpec, model: Model) -> str | None:

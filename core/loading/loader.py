@@ -251,7 +251,7 @@ def _with_conversion_errors() -> Iterator[None]:
 
 @contextmanager
 def _quiet(report: Report) -> Iterator[None]:
-    """HeldModels the libraries' progress bars into reports, and holds back their chatter."""
+    """Turns the libraries' progress bars into reports, and holds back their chatter."""
     bar = silent_bar(lambda done, total: report(Progress("Loading weights", done, total)))
     previous = transformers_logging.set_tqdm_hook(lambda _, args, kwargs: bar(*args, **kwargs))
     names = "transformers", "bitsandbytes", "accelerate"

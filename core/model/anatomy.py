@@ -192,10 +192,12 @@ def _find_steps(calls: list[_Call], output_layer: nn.Module) -> list[nn.Module]:
     return steps
 
 
-def discover(network: Any, probe: Tensor) -> Anatomy:
-    """`probe` is one row of token ids."""
+def discover(network: Any, sample: Tensor) -> Anatomy:
+    """`sample` is one row of token ids."""
     output_layer = network.get_output_embeddings()
-    output, calls = _recorded(network.modules(), partial(network, input_ids=probe, use_cache=False))
+    output, calls = _recorded(
+        network.modules(), partial(network, input_ids=sample, use_cache=False)
+    )
     logits = output.logits
     if logits.isnan().any():
         raise NotFinite
@@ -206,7 +208,7 @@ def discover(network: Any, probe: Tensor) -> Anatomy:
     blocks = _find_blocks(network, order)
     calls_from_last = calls[order.index(blocks[-1]) :]
     last, head_call = calls_from_last[0], calls[order.index(output_layer)]
-    if last.output is None or last.output.shape[:-1] != probe.shape or head_call.input is None:
+    if last.output is None or last.output.shape[:-1] != sample.shape or head_call.input is None:
         raise UnsupportedModel("its blocks do not pass on one vector for each token")
     steps, before_head = _find_steps(calls_from_last, output_layer), None
     with suppress(TypeError):  # a step needs more than the stream
@@ -218,7 +220,7 @@ def discover(network: Any, probe: Tensor) -> Anatomy:
     with align_module_device(output_layer):
         weight = output_layer.weight.data[:vocabulary_size]
         bias = None if output_layer.bias is None else output_layer.bias.data[:vocabulary_size]
-    scale, cap = _measure_after_head(network, output_layer, probe)
+    scale, cap = _measure_after_head(network, output_layer, sample)
     head = Head(
         steps=tuple(steps),
         output_layer=output_layer,
@@ -244,7 +246,7 @@ def _least_squares(parts: list[Tensor], whole: Tensor) -> tuple[list[float], flo
 
 
 def _measure_after_head(
-    network: Any, output_layer: nn.Module, probe: Tensor
+    network: Any, output_layer: nn.Module, sample: Tensor
 ) -> tuple[float, float | None]:
     """Pass a tiny and a huge number off as the head's output: they reveal any scale and cap."""
     tiny, huge = 2.0**-12, 2.0**20
@@ -254,7 +256,7 @@ def _measure_after_head(
         known[..., 1] = huge
         return known
 
-    run = partial(network, input_ids=probe[:, :1], use_cache=False)
+    run = partial(network, input_ids=sample[:, :1], use_cache=False)
     logits = with_hooks(run, after=[(output_layer, substitute)]).logits
     low, high = logits[0, 0, :2].tolist()
     scale = low / tiny

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from thinkin.core.hardware import memory
 from thinkin.core.hardware.memory import is_out_of_memory
-from thinkin.core.model.passes import Passes
+from thinkin.core.model.passes import HookedPasses
 from thinkin.core.model.runner import Runner, fork
-from thinkin.core.probes.query import Probe
+from thinkin.core.probes.probe import Probe
 
 Branch = tuple[int, ...]
 """The tokens fed in after a prompt."""
@@ -26,9 +26,13 @@ class Tree:
     paths: list[Branch]
     """Sorted, and holding every start of each of its members, the empty one included."""
 
+    @property
+    def longest(self) -> int:
+        return len(self.prompt) + max(map(len, self.paths))
+
 
 @dataclass(frozen=True)
-class Start:
+class CachedStart:
     """Leading tokens of every prompt that have been run already."""
 
     length: int = 0
@@ -49,65 +53,86 @@ def common_length(prompts: Sequence[list[int]]) -> int:
     return next((i for i, token in enumerate(first) if token != last[i]), len(first))
 
 
-def grow_tree(prompt: list[int], sequences: Sequence[Branch]) -> Tree:
-    """The tree of places at which some sequence's next token is read."""
-    starts = {sequence[:length] for sequence in sequences for length in range(len(sequence))}
-    return Tree(prompt, sorted(starts | {()}))
-
-
 def branch_states(
-    runner: Runner, trees: Sequence[Tree], probe: Probe, start: Start | Passes | None = None
+    runner: Runner,
+    trees: Sequence[Tree],
+    probe: Probe,
+    start: CachedStart | HookedPasses | None = None,
 ) -> Tensor:
     """The stream at the end of every path of every tree, as [path][layer][width]."""
-    if isinstance(start, Passes):
-        return torch.stack([start.at(path) for path in trees[0].paths])
-    if runner.hooked:
-        each = (branch_states(runner, [t], probe, Passes(runner, t.prompt, probe)) for t in trees)
-        return torch.cat(list(each))
-    deepest = max(len(path) for tree in trees for path in tree.paths)
-    longest = max(len(tree.prompt) + max(map(len, tree.paths)) for tree in trees)
-    stable = longest <= runner.stable_length
-    widest = max(len(t.prompt) + min(len(t.paths), _PACKED_TOKENS + deepest) for t in trees)
-    # A window may count columns and not positions, so the whole packed row has to fit in it.
-    packed = runner.can_pack and widest <= min(runner.window, runner.context_length) and stable
+    if runner.hooked or isinstance(start, HookedPasses):
+        return _hooked_states(runner, trees, probe, start)
+
+    stable = max(tree.longest for tree in trees) <= runner.stable_length
+    packed = stable and _can_pack(runner, trees)
     common = trees[0].prompt[: common_length([tree.prompt[:-1] for tree in trees])]
     own_length = max(len(tree.prompt) for tree in trees) - len(common)
     if not (runner.can_resume and stable):
-        start = Start()
+        start = CachedStart()
     elif len(trees) > 1 and (not packed or own_length > _PACKED_TOKENS):
         return torch.cat([branch_states(runner, [tree], probe) for tree in trees])
     elif start is None:
-        # A pass of its own costs about as much as 32 more tokens in the next one.
-        saves = not packed or len(common) * (len(trees) - 1) >= 32 or len(common) > _PACKED_TOKENS
-        start = _run_start(runner, common, probe) if common and saves else Start()
+        worthwhile = not packed or _saves_time(len(common), len(trees))
+        start = _run_start(runner, common, probe) if common and worthwhile else CachedStart()
 
+    rows = _rows(trees, start.length, packed=packed, stable=stable)
+    states = _run_in_batches(runner, rows, probe, start, batch_tokens(runner) if stable else 1)
+    order = torch.tensor([slot for row in rows for _, slot in row.wanted]).argsort()
+    return states[order.to(runner.device)]
+
+
+def _hooked_states(runner: Runner, trees: Sequence[Tree], probe: Probe, start: object) -> Tensor:
+    states: list[Tensor] = []
+    for tree in trees:
+        passes = (
+            start if isinstance(start, HookedPasses) else HookedPasses(runner, tree.prompt, probe)
+        )
+        states += map(passes.at, tree.paths)
+    return torch.stack(states)
+
+
+def _can_pack(runner: Runner, trees: Sequence[Tree]) -> bool:
+    """A window may count columns and not positions, so the whole packed row has to fit in it."""
+    deepest = max(len(path) for tree in trees for path in tree.paths)
+    widest = max(len(t.prompt) + min(len(t.paths), _PACKED_TOKENS + deepest) for t in trees)
+    return runner.can_pack and widest <= min(runner.window, runner.context_length)
+
+
+def _saves_time(common: int, prompts: int) -> bool:
+    """Whether to run a common start apart. A pass costs about as much as 32 more tokens."""
+    return common * (prompts - 1) >= 32 or common > _PACKED_TOKENS
+
+
+def _rows(trees: Sequence[Tree], cached: int, *, packed: bool, stable: bool) -> list[_Row]:
+    """Shortest first, so that a batch has little padding."""
     rows: list[_Row] = []
     slot = 0
     for tree in trees:
         slots = {path: slot + index for index, path in enumerate(tree.paths)}
-        trunk = tree.prompt[start.length :]
+        trunk = tree.prompt[cached:]
         rows += _packed_rows(trunk, slots) if packed else _chain_rows(trunk, slots, stable)
         slot += len(slots)
-    rows.sort(key=lambda row: len(row.tokens))
+    return sorted(rows, key=lambda row: len(row.tokens))
 
-    budget = batch_tokens(runner) if stable else 1
+
+def _run_in_batches(
+    runner: Runner, rows: list[_Row], probe: Probe, start: CachedStart, budget: int
+) -> Tensor:
+    """The budget of tokens is halved whenever memory runs out."""
     while True:
         batches = list(_batches(rows, start.length, budget))
         try:
-            parts = [_run(runner, batch, probe, start) for batch in batches]
-            break
+            return torch.cat([_run(runner, batch, probe, start) for batch in batches])
         except RuntimeError as error:
             if not is_out_of_memory(error) or len(batches) == len(rows):
                 raise
             budget = max(len(b) * (start.length + len(b[-1].tokens)) for b in batches) // 2
-    order = torch.tensor([slot for row in rows for _, slot in row.wanted]).argsort()
-    return torch.cat(parts)[order.to(runner.device)]
 
 
-def _run_start(runner: Runner, common: list[int], probe: Probe) -> Start:
+def _run_start(runner: Runner, common: list[int], probe: Probe) -> CachedStart:
     cache = fork(None, 0)
     runner.run(torch.tensor([common]), probe, cache=cache, keep=torch.tensor([0]))
-    return Start(len(common), cache)
+    return CachedStart(len(common), cache)
 
 
 def _packed_rows(trunk: list[int], slots: dict[Branch, int]) -> Iterator[_Row]:
@@ -144,7 +169,7 @@ def _batches(rows: list[_Row], cached: int, budget: int) -> Iterator[list[_Row]]
     yield batch
 
 
-def _run(runner: Runner, rows: list[_Row], probe: Probe, start: Start) -> Tensor:
+def _run(runner: Runner, rows: list[_Row], probe: Probe, start: CachedStart) -> Tensor:
     width = max(len(row.tokens) for row in rows)
     # Padding goes on the right, where no real token can see it.
     tokens = torch.tensor(

@@ -10,13 +10,13 @@ from typing import Any
 from torch import Tensor
 
 from thinkin.core.model.runner import Runner
-from thinkin.core.probes.query import Probe
+from thinkin.core.probes.probe import Probe
 
 
-class Passes:
+class HookedPasses:
     def __init__(self, runner: Runner, prompt: list[int], probe: Probe) -> None:
-        self._runner, self._prompt, self._view = runner, prompt, probe
-        self.prompt_states, self._prompt_cache = runner.run_through(prompt, probe, None)
+        self._runner, self._prompt, self._probe = runner, prompt, probe
+        self.prompt_states, self._prompt_cache = runner.run_through(prompt, probe)
         self._fed: list[int] = []
         self._states: list[Tensor] = []
         self._cache: Any = None
@@ -28,8 +28,10 @@ class Passes:
             self._cache = copy.deepcopy(self._prompt_cache) if path else None
         for token in path[len(self._fed) :]:
             self._fed.append(token)
-            tokens = self._prompt + self._fed if self._cache is None else [token]
-            states, self._cache = self._runner.run_through(tokens, self._view, self._cache)
+            text = self._prompt + self._fed
+            start = 0 if self._cache is None else len(text) - 1
+            run = self._runner.run_through
+            states, self._cache = run(text[start:], self._probe, self._cache, start)
             self._states.append(states[-1].clone())
         return self._states
 

@@ -3,7 +3,6 @@
 import copy
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,14 +14,11 @@ from transformers import DynamicCache
 from thinkin.core.model.anatomy import (
     Anatomy,
     AttentionOutput,
-    NotFinite,
-    UnsupportedModel,
     find_attention_outputs,
-    first_input,
-    stream_of,
 )
-from thinkin.core.model.hooks import with_hooks, without_hooks
-from thinkin.core.probes.query import Probe
+from thinkin.core.model.collector import Collector
+from thinkin.core.model.hooks import without_hooks
+from thinkin.core.probes.probe import Probe
 from thinkin.core.results.run import Array
 from thinkin.data.errors import InputError
 
@@ -44,11 +40,7 @@ _WHOLE_TOKENS, _SLICE_TOKENS = 2048, 1024
 """A longer row runs in slices, since a mask over all of it would take quadratic memory."""
 
 
-class _Collected(Exception):
-    """Leaves the forward pass once the last block has run: the read-out replaces the head."""
-
-
-def probe_ids(network: Any, length: int) -> Tensor:
+def trial_ids(network: Any, length: int) -> Tensor:
     """One row of arbitrary, fixed token ids."""
     size = min(network.config.get_text_config().vocab_size, 5000)
     ids = (torch.arange(length) * 7919 + 1009) % (size - size // 4) + size // 4
@@ -84,7 +76,7 @@ class Runner:
         """Whether the model's own cache lets a token run alone. Set by the proofs."""
         self.hooked: set[nn.Module] = set()
         """The modules that run a user's code."""
-        self._input_device = probe_ids(network, 1).device
+        self._input_device = trial_ids(network, 1).device
         keywords = inspect.signature(network.forward).parameters
         self._cache_keyword = "cache" if "cache" in keywords else "past_key_values"
         self._last_logits = {"logits_to_keep": 1} if "logits_to_keep" in keywords else {}
@@ -117,7 +109,7 @@ class Runner:
 
     @cached_property
     def attention_outputs(self) -> list[AttentionOutput]:
-        run = partial(self.network, input_ids=probe_ids(self.network, 4), use_cache=False)
+        run = partial(self.network, input_ids=trial_ids(self.network, 4), use_cache=False)
         return without_hooks(
             self.network, partial(find_attention_outputs, self.anatomy.blocks, run)
         )
@@ -138,9 +130,13 @@ class Runner:
             return self._run_in_slices(
                 tokens, probe, DynamicCache() if cache is None else cache, keep
             )
-        keywords = {name: tensor.to(self._input_device) for name, tensor in inputs.items()}
+        keywords: dict[str, Any] = {
+            name: tensor.to(self._input_device) for name, tensor in inputs.items()
+        }
         keywords |= {} if cache is None else {self._cache_keyword: cache}
-        return self._pass(tokens, probe, keep, False, use_cache=cache is not None, **keywords)[0]
+        positions = inputs.get("position_ids", torch.arange(length - tokens.shape[1], length))
+        keywords["use_cache"] = cache is not None
+        return self._pass(tokens, probe, positions, keep, keywords)[0]
 
     def _run_in_slices(
         self, tokens: Tensor, probe: Probe, cache: Any, keep: Tensor | None
@@ -154,14 +150,16 @@ class Runner:
             states[inside.to(self.device)] = self.run(some, probe, cache=cache, keep=places)
         return states
 
-    def run_through(self, tokens: list[int], probe: Probe, cache: Any) -> tuple[Tensor, Any]:
-        """One pass of `generate()`, to the model's output. Takes and returns its own cache."""
+    def run_through(
+        self, tokens: list[int], probe: Probe, cache: Any = None, start: int = 0
+    ) -> tuple[Tensor, Any]:
+        """One pass of `generate()`, to the model's output. Its own cache holds `start` tokens."""
         settings = getattr(self.network, "generation_config", None)
         steps = self.can_step and getattr(settings, "use_cache", None) is not False
-        keywords = self._last_logits | (cache or {})
-        states, output = self._pass(
-            torch.tensor([tokens]), probe, None, True, use_cache=steps, **keywords
-        )
+        keywords = self._last_logits | (cache or {}) | {"use_cache": steps}
+        positions = torch.arange(start, start + len(tokens))
+        row = torch.tensor([tokens])
+        states, output = self._pass(row, probe, positions, None, keywords, to_the_end=True)
         last = self.anatomy.blocks[-1]
         if any(last in {*module.modules()} for module in self.hooked - {last}):
             self._check_output(states[:, -1], output.logits[0, -1])
@@ -183,72 +181,29 @@ class Runner:
         return torch.empty(shape, dtype=self.anatomy.head.state_dtype, device=self.device)
 
     def _pass(
-        self, tokens: Tensor, probe: Probe, keep: Tensor | None, to_the_end: bool, **keywords: Any
+        self,
+        tokens: Tensor,
+        probe: Probe,
+        positions: Tensor,
+        keep: Tensor | None,
+        keywords: dict[str, Any],
+        *,
+        to_the_end: bool = False,
     ) -> tuple[Tensor, Any]:
         """The states and, if the pass goes on after the last block, the model's output."""
-        blocks = self.anatomy.blocks
-        states = self._empty_states(tokens.numel() if keep is None else len(keep), probe)
-        index = slice(None) if keep is None else keep.to(self.device)
-        stride = 2 if probe.sublayers else 1
-        shift = self._shift_vector(probe)
-        collected = set()
 
-        def kept(stream: Tensor) -> Tensor:
-            return stream.reshape(-1, stream.shape[-1]).to(self.device)[index]
-
-        def collect(layer: int, stream: Tensor) -> Tensor:
+        def at_layer(layer: int, stream: Tensor) -> Tensor:
             self.stop_if_cancelled()
-            if probe.shift and probe.shift.layer == layer:
-                stream = stream + shift.to(stream)
-            states[:, layer * stride] = kept(stream)
-            collected.add(layer)
-            if layer == len(blocks) and not to_the_end:
-                raise _Collected
+            for intervention in probe.interventions:
+                places = positions.to(stream.device).expand_as(tokens)
+                stream = intervention.apply(stream, layer, places)
             return stream
 
-        def before_first(_: nn.Module, args: Any, kwargs: Any) -> tuple[Any, Any]:
-            stream = collect(0, first_input(args, kwargs))
-            if args:
-                return (stream, *args[1:]), kwargs
-            return args, kwargs | {"hidden_states": stream}
-
-        def after_block(layer: int, *call: Any) -> Any:
-            output = call[-1]
-            stream = collect(layer, stream_of(output))
-            return stream if isinstance(output, Tensor) else (stream, *output[1:])
-
-        def before_attention(row: int, _: nn.Module, args: Any, kwargs: Any) -> None:
-            states[:, row] = kept(first_input(args, kwargs))
-
-        def after_attention(row: int, factor: float, *call: Any) -> None:
-            states[:, row] += factor * kept(stream_of(call[-1]))
-
-        before: list[tuple[nn.Module, Any]] = [(blocks[0], before_first)]
-        after = [(block, partial(after_block, n)) for n, block in enumerate(blocks, start=1)]
-        for number, (part, factor) in enumerate(self.attention_outputs if probe.sublayers else ()):
-            before.append((blocks[number], partial(before_attention, 2 * number + 1)))
-            after.append((part, partial(after_attention, 2 * number + 1, factor)))
+        states = self._empty_states(tokens.numel() if keep is None else len(keep), probe)
+        attention = self.attention_outputs if probe.sublayers else []
+        collector = Collector(self.anatomy.blocks, attention, states, keep, at_layer)
         forward = partial(self.network, input_ids=tokens.to(self._input_device), **keywords)
-        output = None
-        with suppress(_Collected):
-            output = with_hooks(forward, before=before, after=after)
-        if len(collected) <= len(blocks):
-            raise UnsupportedModel("some of its blocks were skipped, or compiled without hooks")
-        # Checked here too: under a mask a NaN spreads to earlier tokens, which a cache would keep.
-        if not states[:, -1].isfinite().all():
-            raise NotFinite
-        return states, output
-
-    def _shift_vector(self, probe: Probe) -> Tensor:
-        depth, width = len(self.anatomy.blocks), self.anatomy.width
-        if probe.shift and (
-            len(probe.shift.vector) != width or not 0 <= probe.shift.layer <= depth
-        ):
-            raise InputError(
-                f"The shift does not fit this model, which has layers 0 to {depth} and width "
-                f"{width}. Measure the direction on this model."
-            )
-        return torch.tensor(probe.shift.vector if probe.shift else ())
+        return states, collector.run(forward, to_the_end=to_the_end)
 
 
 def _smallest(config: Any, *names: str) -> int:

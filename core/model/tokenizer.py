@@ -1,4 +1,4 @@
-"""HeldModels text into the model's own token ids, and ids into text."""
+"""Turns text into the model's own token ids, and ids into text."""
 
 import re
 import tempfile

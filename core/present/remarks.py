@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from thinkin.core.results.grid import Grid
 from thinkin.core.results.study import Curve, StudyRun
-from thinkin.core.results.summary import NOTICEABLE, Summary
+from thinkin.core.results.summary import ABOVE_CONTROL, NOTICEABLE, Summary
 from thinkin.core.study.curves import counted_items
 from thinkin.core.support.text import layer_label, percent, probability, token_label
 
@@ -14,8 +14,29 @@ FAILING = 0.1
 """The accuracy below which a model is said to fail a task."""
 
 
+_MID = "mid is a share of all tracked probability from half to nine tenths of the depth."
+GRID_TERMS = (
+    f"{_MID} There is none where that probability stays under {NOTICEABLE}. A word takes over at "
+    f"the layer after which it stays the likeliest of those tracked, and above {NOTICEABLE}."
+)
+
+STUDY_TERMS = (
+    f"{_MID} A language under {ABOVE_CONTROL} times its control has 0%, and there is no share "
+    f"where the rest stay under {NOTICEABLE}. The target takes over at the layer after which it "
+    f"stays above {NOTICEABLE}, and the interval of its lead over each language and its control "
+    "excludes zero."
+)
+
+CONTROL_TERMS = "A control, dotted, is another row's word after the same prompt: the chance level."
+SOURCE_TERMS = "The source's word is in the prompt, so its curve includes copying."
+
+
+def interval_text(curve: Curve, row: int, write: Callable[[float], str] = probability) -> str:
+    return f"[{write(curve.low[row])}, {write(curve.high[row])}]"
+
+
 def with_interval(curve: Curve, row: int, write: Callable[[float], str] = probability) -> str:
-    return f"{write(curve.mean[row])} [{write(curve.low[row])}, {write(curve.high[row])}]"
+    return f"{write(curve.mean[row])} {interval_text(curve, row, write)}"
 
 
 def takeover(summary: Summary) -> str:
@@ -34,8 +55,11 @@ def grid_remarks(grid: Grid, summary: Summary) -> Iterator[str]:
         is_synonym = _plain(own.peak_spelling) not in ("", _plain(word.text))
         if word.synonyms and is_synonym:
             yield f"{label} peaks as {token_label(own.peak_spelling)}"
-    for first, second in grid.overlaps:
-        yield f"{first} and {second} share tokens"
+    yield from overlap_remarks(grid)
+
+
+def overlap_remarks(grid: Grid) -> Iterator[str]:
+    return (f"{first} and {second} share tokens" for first, second in grid.overlaps)
 
 
 def fails(run: StudyRun) -> bool:
@@ -67,3 +91,7 @@ def from_cache(runs: Sequence[StudyRun]) -> str:
     """Empty where every item was scored."""
     cached, total = sum(r.cached or 0 for r in runs), sum(len(r.items) + r.dropped for r in runs)
     return f"{cached:,} of {total:,} items came from the cache." if cached else ""
+
+
+def takeover_cell(summary: Summary) -> str:
+    return "unclear" if summary.takeover_layer is None else layer_label(summary.takeover_layer)

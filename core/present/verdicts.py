@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from thinkin.core.present import captions
+from thinkin.core.present.captions import model_title, task_title
 from thinkin.core.present.remarks import fails
 from thinkin.core.results.grid import Grid
 from thinkin.core.results.words import WordScore
@@ -18,7 +18,7 @@ def is_right(grid: Grid, side: str) -> bool:
     return any(word.predicted for word in words_of(grid, side))
 
 
-def given(grid: Grid) -> str:
+def given_answer(grid: Grid) -> str:
     """The tracked word that greedy decoding spells, or else how its answer starts."""
     spelt = [word for word in grid.words.values() if word.predicted]
     if spelt:
@@ -28,8 +28,9 @@ def given(grid: Grid) -> str:
 
 def verdict(grid: Grid, side: str) -> str:
     if is_right(grid, side):
-        return f"It answers “{given(grid)}”, which is right."
-    return f"It fails the task: it answers “{given(grid)}”, not “{words_of(grid, side)[0].text}”."
+        return f"It answers “{given_answer(grid)}”, which is right."
+    right = words_of(grid, side)[0].text
+    return f"It fails the task: it answers “{given_answer(grid)}”, not “{right}”."
 
 
 def verdicts(experiment: Experiment) -> Iterator[str]:
@@ -40,10 +41,10 @@ def verdicts(experiment: Experiment) -> Iterator[str]:
             own = [other for other in experiment.grids if other.model == grid.model]
             right = sum(is_right(other, experiment.answer) for other in own)
             sentence += f" It gets {right} of the {len(own)} questions right."
-        yield f"{captions.model_title(grid, experiment.grids)}: {sentence}"
+        yield f"{model_title(grid, experiment.grids)}: {sentence}"
     failed: dict[str, list[str]] = {}
     for run in filter(fails, experiment.studies):
         score = f"{sum(item.correct for item in run.items):,} of {len(run.items):,} right"
-        model = captions.model_title(run, experiment.studies)
-        failed.setdefault(model, []).append(f"{captions.setting(run)} ({score})")
+        model = model_title(run, experiment.studies)
+        failed.setdefault(model, []).append(f"{task_title(run)} ({score})")
     yield from (f"{model} fails {', '.join(tasks)}." for model, tasks in failed.items())

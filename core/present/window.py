@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from thinkin.core.present.shading import check_colouring
 from thinkin.core.results.grid import Grid
 from thinkin.core.results.run import Run
 from thinkin.core.support.text import layer_label
@@ -46,6 +47,18 @@ class Window:
 
 
 WHOLE = Window()
+
+
+@dataclass(frozen=True)
+class Selection:
+    window: Window = WHOLE
+    colouring: str | None = None
+    """Of a heatmap. None is entropy."""
+
+    def check(self, runs: Sequence[Run]) -> None:
+        self.window.check(runs)
+        if grids := [run for run in runs if isinstance(run, Grid)]:
+            check_colouring(grids, self.colouring)
 
 
 def span(positions: range) -> str:

@@ -16,8 +16,8 @@ _HAS_ONEDNN = (
     and torch.backends.mkldnn.is_available()
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
-_PACKED_BYTES = 1_500_000_000
-_PACKED_FOR_ROWS = 512
+_PREPACKED_BYTES = 1_500_000_000
+_PREPACKED_FOR_ROWS = 512
 _WIDENED_AT_ONCE = 1 << 22
 
 
@@ -49,15 +49,17 @@ def can_prepack(weights: Sequence[Tensor]) -> bool:
     That saves a tenth of a large product and a third of a small one. The limit goes by total
     memory, so that a machine's choice, and with it the last bit of a result, never varies.
     """
-    limit = min(_PACKED_BYTES, capacity_of("cpu") // 16)
+    limit = min(_PREPACKED_BYTES, capacity_of("cpu") // 16)
     suitable = all(weight.is_cpu and weight.dtype == torch.float32 for weight in weights)
     return _HAS_ONEDNN and suitable and sum(weight.nbytes for weight in weights) <= limit
 
 
 def prepack(weight: Tensor) -> Tensor:
     """For `linear`, and for nothing else."""
-    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _PACKED_FOR_ROWS)
-    return packed
+    prepacked: Tensor = torch.ops.mkldnn._reorder_linear_weight(
+        weight.contiguous(), _PREPACKED_FOR_ROWS
+    )
+    return prepacked
 
 
 def _widening_product(x: Tensor, weight: Tensor) -> Tensor:
@@ -86,8 +88,8 @@ class StripedProduct:
 
     def __init__(self, weight: Tensor, bias: Tensor | None, may_copy: bool) -> None:
         self._weight, self._bias = weight, bias
-        packs = may_copy and can_prepack([weight])
-        self._packed = list(map(prepack, weight.split(self.WIDTH))) if packs else []
+        prepacks = may_copy and can_prepack([weight])
+        self._prepacked = list(map(prepack, weight.split(self.WIDTH))) if prepacks else []
         self._widens = _can_widen(weight)
 
     def __call__(self, x: Tensor, start: int, stop: int) -> Tensor:
@@ -95,12 +97,12 @@ class StripedProduct:
         if self._widens:
             product = _widening_product(x, weight[start:stop])
             return product if bias is None else product.add_(bias[start:stop])
-        step = self.WIDTH if self._packed else stop - start
+        step = self.WIDTH if self._prepacked else stop - start
         if weight.dtype != torch.float32:
             step = _WIDENED_AT_ONCE // weight.shape[1]
         x, parts = x.float(), []
         for first in range(start, min(stop, len(weight)), step):
             rows = slice(first, min(first + step, stop))
-            stripe = self._packed[first // step] if self._packed else weight[rows].float()
+            stripe = self._prepacked[first // step] if self._prepacked else weight[rows].float()
             parts.append(linear(x, stripe, None if bias is None else bias[rows].float()))
         return torch.cat(parts, 1) if len(parts) > 1 else parts[0]

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from thinkin.core.hardware.memory import is_out_of_memory
 from thinkin.core.products.floating import linear, tiling_for
-from thinkin.core.products.int8_packed import PackedCodes
+from thinkin.core.products.int8_prepacked import PrepackedCodes
 
 _PIECES = 3
 """Two move a probability of SmolLM2 by 5e-3, and three by 2e-5."""
@@ -37,7 +37,7 @@ def by_expanding(x: Tensor, codes: Tensor, scale: Tensor) -> Tensor:
     return (torch.cat(parts, -1) if len(parts) > 1 else parts[0]).mul_(scale)
 
 
-def by_pieces(x: Tensor, codes: Tensor | PackedCodes, scale: Tensor) -> Tensor:
+def by_pieces(x: Tensor, codes: Tensor | PrepackedCodes, scale: Tensor) -> Tensor:
     """Writes each token as a sum of int8 pieces, and multiplies those as integers."""
     result = x.new_empty(len(x), len(scale))
     turns = -(-len(x) // (128 if x.is_cpu else 1024))  # bounds the memory of the sums
@@ -63,9 +63,9 @@ def _split(x: Tensor) -> tuple[Tensor, Tensor]:
     return pieces, unit
 
 
-def _integer_product(rows: Tensor, codes: Tensor | PackedCodes) -> Tensor:
+def _integer_product(rows: Tensor, codes: Tensor | PrepackedCodes) -> Tensor:
     """Summed exactly, and then rounded to float32."""
-    if isinstance(codes, PackedCodes):
+    if isinstance(codes, PrepackedCodes):
         return codes.sums(rows)
     # CUDA needs a multiple of 8 rows, and a CPU is fastest on a multiple of 16.
     padded = torch.nn.functional.pad(rows, (0, 0, 0, -len(rows) % 16))
@@ -74,7 +74,7 @@ def _integer_product(rows: Tensor, codes: Tensor | PackedCodes) -> Tensor:
 
 class Method(NamedTuple):
     product: Callable[[Tensor, Any, Tensor], Tensor]
-    packed: bool = False
+    prepacked: bool = False
 
 
 def _candidates(device: torch.device, dtype: torch.dtype, weights: int) -> Iterator[Method]:
@@ -87,7 +87,7 @@ def _candidates(device: torch.device, dtype: torch.dtype, weights: int) -> Itera
                 yield Method(in_one_kernel)
         yield Method(by_pieces)
     elif device.type == "cpu" and weights >= _FEWEST_CPU_WEIGHTS and has_integer_product():
-        yield from (Method(by_pieces, packed=True), Method(by_pieces))
+        yield from (Method(by_pieces, prepacked=True), Method(by_pieces))
 
 
 def has_integer_product() -> bool:
@@ -115,6 +115,6 @@ def _agrees(method: Method, codes: Tensor, scale: Tensor, dtype: torch.dtype) ->
     x = x.to(codes.device, dtype)
     expected = by_expanding(x.float(), codes, scale)
     allowed = (2e-5 + torch.finfo(dtype).eps) * expected.norm(dim=1)
-    given = PackedCodes(codes.clone()) if method.packed else codes
+    given = PrepackedCodes(codes.clone()) if method.prepacked else codes
     errors = (method.product(x[:n], given, scale) - expected[:n] for n in _TRIAL_TOKENS)
     return all(bool((error.norm(dim=1) <= allowed[: len(error)]).all()) for error in errors)

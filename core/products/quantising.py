@@ -14,7 +14,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from thinkin.core.products.int8_packed import empty_codes
+from thinkin.core.products.int8_prepacked import empty_codes
 from thinkin.core.products.paging import read_once
 from thinkin.core.support.swapping import swapped
 from thinkin.data.errors import InputError

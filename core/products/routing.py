@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from thinkin.core.products.floating import can_prepack, linear, prepack
 from thinkin.core.products.int8 import Method, by_expanding, choose_method
-from thinkin.core.products.int8_packed import pack_weight
+from thinkin.core.products.int8_prepacked import prepack_weight
 from thinkin.core.products.quantising import import_bitsandbytes
 
 _REUSED_BYTES = 31 << 20
@@ -23,7 +23,7 @@ def _live(layer: Any, x: Tensor) -> Tensor:
     return cast(Tensor, type(layer).forward(layer, x))
 
 
-def _packed(weight: Tensor, layer: Any, x: Tensor) -> Tensor:
+def _prepacked(weight: Tensor, layer: Any, x: Tensor) -> Tensor:
     return _live(layer, x) if torch.is_grad_enabled() else linear(x, weight, layer.bias)
 
 
@@ -50,7 +50,9 @@ def _eight_bit(method: Method, proved_for: torch.dtype, layer: Any, x: Tensor) -
     if x.dtype != proved_for or x.requires_grad or not len(rows):
         result = by_expanding(rows, _codes(layer), scale)
     else:
-        result = method.product(rows, getattr(layer.weight, "packed", None) or _codes(layer), scale)
+        result = method.product(
+            rows, getattr(layer.weight, "prepacked", None) or _codes(layer), scale
+        )
     result = result.view(*x.shape[:-1], layer.out_features)
     return result if layer.bias is None else result.add_(layer.bias)
 
@@ -64,9 +66,9 @@ def install_products(network: nn.Module) -> None:
     # Freeing one large block teaches glibc to reuse blocks up to that size. Otherwise it hands
     # each tile back to the system, and faulting the next one in takes a fifth of a grid's time.
     torch.empty(_REUSED_BYTES, dtype=torch.uint8)
-    head = getattr(network, "get_output_embeddings", lambda: None)()  # the read-out packs it
+    head = getattr(network, "get_output_embeddings", lambda: None)()  # the read-out prepacks it
     matrices = {layer: _matrix(layer) for layer in network.modules() if layer is not head}
-    packing = can_prepack([matrix for matrix in matrices.values() if matrix is not None])
+    prepacking = can_prepack([matrix for matrix in matrices.values() if matrix is not None])
     dtype = getattr(network, "dtype", torch.float32)
     proved: dict[tuple[torch.device, torch.Size], Method] = {}
     layer: Any
@@ -76,13 +78,13 @@ def install_products(network: nn.Module) -> None:
         if kind == "Linear8bitLt" and layer.weight.SCB is not None:
             if (case := (layer.weight.SCB.device, layer.weight.shape)) not in proved:
                 proved[case] = choose_method(_codes(layer), layer.weight.SCB / 127, dtype)
-            if proved[case].packed:
-                pack_weight(layer.weight)
+            if proved[case].prepacked:
+                prepack_weight(layer.weight)
             product = partial(_eight_bit, proved[case], dtype)
         elif kind == "Linear4bit":
             product = partial(_four_bit, import_bitsandbytes().functional.dequantize_4bit)
-        elif packing and (matrix := matrices.get(layer)) is not None:
-            product = partial(_packed, prepack(matrix))
+        elif prepacking and (matrix := matrices.get(layer)) is not None:
+            product = partial(_prepacked, prepack(matrix))
         elif kind == "NewGELUActivation":
             product = _gelu
         elif kind == "Linear" and _matrix(layer) is not None:
@@ -95,7 +97,7 @@ def install_products(network: nn.Module) -> None:
 def drop_copies(network: nn.Module) -> None:
     """Every product then reads the layer's own weight, so that an edit counts."""
     for layer in network.modules():
-        if getattr(getattr(layer, _slot(layer)), "func", None) is _packed:
+        if getattr(getattr(layer, _slot(layer)), "func", None) is _prepacked:
             setattr(layer, _slot(layer), partial(_live, layer))
 
 

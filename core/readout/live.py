@@ -11,9 +11,9 @@ import torch
 from thinkin.core.hardware.memory import OutOfMemory, is_out_of_memory
 from thinkin.core.model.anatomy import discover
 from thinkin.core.model.hooks import has_global_hooks, hooked_modules, without_hooks
-from thinkin.core.model.runner import Runner, probe_ids
+from thinkin.core.model.runner import Runner, trial_ids
 from thinkin.core.model.tokenizer import Tokenizer
-from thinkin.core.probes.query import Probe
+from thinkin.core.probes.probe import Probe
 from thinkin.core.products.routing import drop_copies, install_products
 from thinkin.core.readout.grids import GridReader
 from thinkin.core.readout.proofs import prove, prove_steps
@@ -72,7 +72,7 @@ class Examined:
     runner: Runner
     origin: Run
     reader: Reader
-    lens: GridReader
+    grids: GridReader
 
 
 class LiveNetwork:
@@ -125,7 +125,7 @@ class LiveNetwork:
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
-            self._examined.lens.forget()
+            self._examined.grids.forget()
             origin = self._examined.origin
             cause = f"{origin.model} ran out of memory on {origin.device}."
             raise OutOfMemory(f"{cause} A shorter prompt needs less.", origin.quantize) from error
@@ -134,7 +134,7 @@ class LiveNetwork:
         return self.work(partial(without_hooks, self._network, task))
 
     def _examine(self) -> Runner:
-        anatomy = discover(self._network, probe_ids(self._network, 4))
+        anatomy = discover(self._network, trial_ids(self._network, 4))
         runner = Runner(self._network, anatomy if self._structure is None else anatomy.uncopied())
         prove(runner)
         return runner
@@ -147,4 +147,4 @@ class LiveNetwork:
             layers=runner.layers(Probe()),
         )
         reader = Reader(runner, origin)
-        return Examined(runner, origin, reader, GridReader(runner, reader, self._tokenizer, origin))
+        return Examined(runner, origin, reader, GridReader(runner, reader, self._tokenizer))

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from thinkin.core.hardware.memory import is_out_of_memory
 from thinkin.core.model.anatomy import UnsupportedModel, stream_of
-from thinkin.core.model.branches import Start, branch_states, grow_tree
+from thinkin.core.model.branches import CachedStart, Tree, branch_states
 from thinkin.core.model.hooks import with_hooks
-from thinkin.core.model.passes import Passes
-from thinkin.core.model.runner import Runner, fork, probe_ids
-from thinkin.core.probes.query import Probe
+from thinkin.core.model.passes import HookedPasses
+from thinkin.core.model.runner import Runner, fork, trial_ids
+from thinkin.core.probes.probe import Probe
 from thinkin.core.readout.tiles import read_out
 
 _FEWEST_BLOCKS = 4
@@ -23,7 +23,7 @@ _INDEX_NAMES = ("idx", "index", "layer_id", "layer_num")
 
 def prove(runner: Runner) -> None:
     """Refuse a model whose last layer is not its output, and enable the short cuts that hold."""
-    ids = probe_ids(runner.network, 24)[0].tolist()
+    ids = trial_ids(runner.network, 24)[0].tolist()
     # Some families count positions differently after a padding token.
     config = runner.network.config.get_text_config()
     if getattr(config, "pad_token_id", None) in range(len(runner.anatomy.head.weight)):
@@ -64,7 +64,7 @@ def _try_short_cuts(runner: Runner, ids: list[int]) -> None:
     if leak > 2e-4 + torch.finfo(states.dtype).eps:
         raise UnsupportedModel("its tokens can see the tokens after them")
 
-    tree = grow_tree(prompt, [first, second])
+    tree = Tree(prompt, sorted({path[:n] for path in (first, second) for n in range(len(path))}))
     expected = torch.stack(
         [states[int(path[:1] == second[:1]), len(prompt) + len(path) - 1] for path in tree.paths]
     )
@@ -72,7 +72,7 @@ def _try_short_cuts(runner: Runner, ids: list[int]) -> None:
     def resumed() -> Tensor:
         cache = fork(None, 0)
         runner.run(rows[:1], Probe(), cache=cache)
-        return branch_states(runner, [tree], Probe(), Start(3, cache))
+        return branch_states(runner, [tree], Probe(), CachedStart(3, cache))
 
     # Each is switched on for its trial. Packing needs the cache, and a window that it fits in.
     runner.can_resume = True
@@ -83,11 +83,11 @@ def _try_short_cuts(runner: Runner, ids: list[int]) -> None:
 
 def prove_steps(runner: Runner) -> None:
     """Enable the model's own cache for hooked passes, if it gives a whole run's states."""
-    ids = probe_ids(runner.network, 6)[0].tolist()
+    ids = trial_ids(runner.network, 6)[0].tolist()
     expected = runner.run(torch.tensor([ids]), Probe())[4:]
     runner.can_step = True
     runner.can_step = _holds(
-        lambda: torch.stack(Passes(runner, ids[:4], Probe()).along(tuple(ids[4:]))), expected
+        lambda: torch.stack(HookedPasses(runner, ids[:4], Probe()).along(tuple(ids[4:]))), expected
     )
 
 
@@ -107,7 +107,7 @@ def _prove_last_layer(runner: Runner, row: Tensor) -> None:
     """The state and the logits come from one pass, since two passes may round differently."""
     head = runner.anatomy.head
     outputs: list[Tensor] = []
-    ids = row.to(probe_ids(runner.network, 1).device)
+    ids = row.to(trial_ids(runner.network, 1).device)
     record = runner.anatomy.blocks[-1], lambda *call: outputs.append(stream_of(call[-1]).clone())
     output = with_hooks(partial(runner.network, input_ids=ids, use_cache=False), after=[record])
     logits = output.logits[0].float().cpu()

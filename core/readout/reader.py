@@ -5,10 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from thinkin.core.lenses.tuned.lens import TunedLens, TunedLenses
 from thinkin.core.model.runner import Runner
-from thinkin.core.probes.query import Probe
+from thinkin.core.plugins import LENSES
+from thinkin.core.probes.probe import Probe
 from thinkin.core.products.floating import tiling_for
+from thinkin.core.readout.lens import Lens, find_lens, stamp_of
 from thinkin.core.readout.tiles import GivenLogits, Statistics, read_out
 from thinkin.core.results.run import Run
 from thinkin.data.errors import InputError
@@ -16,19 +17,22 @@ from thinkin.data.errors import InputError
 
 class Reader:
     def __init__(self, runner: Runner, origin: Run) -> None:
-        self._runner = runner
-        self._tuned = TunedLenses(runner.anatomy, origin)
+        self._runner, self._origin = runner, origin
+        self._lenses: dict[type[Lens], tuple[str, Lens]] = {}
+        """The last one of each kind that was asked for, with the stamp of its files."""
 
-    def _lens(self, probe: Probe) -> TunedLens | None:
-        if probe.tuned_lens and probe.sublayers:
+    def lens(self, probe: Probe) -> Lens:
+        """The same object for as long as its files stay as they are."""
+        source = find_lens(probe.lens)
+        kind, stamp = LENSES[source.kind], source.name + stamp_of(source)
+        if probe.sublayers and not kind.reads_sublayers:
             raise InputError(
-                "A tuned lens has translators only for whole blocks. Turn off it or the sublayers."
+                f"The {source.kind} lens is only for whole blocks. Turn off it or the sublayers."
             )
-        return self._tuned.get(probe.tuned_lens) if probe.tuned_lens else None
-
-    def lens_stamp(self, probe: Probe) -> str:
-        """Checks the view's tuned lens, if any. What it returns changes with the lens's files."""
-        return self._tuned.stamp if self._lens(probe) else ""
+        if self._lenses.get(kind, ("",))[0] != stamp:
+            self._lenses.pop(kind, None)  # frees its memory first
+            self._lenses[kind] = stamp, kind(source, self._runner, self._origin)
+        return self._lenses[kind][1]
 
     def positions_at_once(self, probe: Probe) -> int:
         return max(tiling_for(self._runner.device).rows // len(self._runner.layers(probe)), 1)
@@ -36,8 +40,9 @@ class Reader:
     def read(self, states: Tensor, targets: Tensor, probe: Probe, **wanted: Any) -> Statistics:
         """`wanted` holds the keywords of `read_out`. A hooked head takes `states` as one pass."""
         head, stop_if_cancelled = self._runner.anatomy.head, self._runner.stop_if_cancelled
-        if lens := self._lens(probe):
-            states = lens.translate(states)
+        earlier = states[:, :-1]
+        if earlier.shape[1] and (translated := self.lens(probe).translate(earlier)) is not earlier:
+            states = torch.cat([translated.to(states), states[:, -1:]], 1)
         if self._runner.head_is_hooked:
             return self._read_by_layer(
                 states, targets, stop_if_cancelled=stop_if_cancelled, **wanted

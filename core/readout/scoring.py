@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from thinkin.core.model.branches import Branch, Start, branch_states, grow_tree
-from thinkin.core.model.passes import Passes
+from thinkin.core.model.branches import Branch, CachedStart, Tree, branch_states
+from thinkin.core.model.passes import HookedPasses
 from thinkin.core.model.runner import Runner
 from thinkin.core.model.tokenizer import Tokenizer
-from thinkin.core.probes.query import Probe, Word
+from thinkin.core.probes.probe import Probe
+from thinkin.core.probes.words import Word
 from thinkin.core.readout.reader import Reader
 from thinkin.core.readout.sequences import first_token_sequences, word_sequences
 from thinkin.core.results.run import Array
@@ -41,6 +42,14 @@ class Question:
     def tokens(self) -> Iterator[int]:
         yield from self.token_ids
         yield from (token for word in self.sequences.values() for ids in word for token in ids)
+
+    def followers(self) -> dict[Branch, list[int]]:
+        """For each place at which a token is read, in order, the tokens that are read there."""
+        following: dict[Branch, set[int]] = {(): set()}
+        for ids in (ids for word in self.sequences.values() for ids in word):
+            for length, token in enumerate(ids):
+                following.setdefault(ids[:length], set()).add(token)
+        return {path: sorted(following[path]) for path in sorted(following)}
 
 
 def pose(
@@ -92,32 +101,34 @@ class _Reading(NamedTuple):
     entropy: Array
 
 
+class Answer(NamedTuple):
+    words: dict[str, WordScore]
+    entropy: Array
+    """[layer], at the prompt's end."""
+
+
 def answer(
     runner: Runner,
     reader: Reader,
     questions: Sequence[Question],
     probe: Probe,
-    start: Start | Passes | None = None,
-) -> list[tuple[dict[str, WordScore], Array]]:
-    """For each question, its words' scores and the entropy at its prompt's end."""
-    trees = []
-    followers: list[list[int]] = []
-    for question in questions:
-        sequences = [ids for word in question.sequences.values() for ids in word]
-        trees.append(grow_tree(question.token_ids, sequences))
-        following: dict[Branch, set[int]] = {path: set() for path in trees[-1].paths}
-        for ids in sequences:
-            for length, token in enumerate(ids):
-                following[ids[:length]].add(token)
-        followers += map(sorted, following.values())
+    start: CachedStart | HookedPasses | None = None,
+    *,
+    last_layer_only: bool = False,
+) -> list[Answer]:
+    followers = [question.followers() for question in questions]
+    trees = [Tree(q.token_ids, list(own)) for q, own in zip(questions, followers, strict=True)]
     states = branch_states(runner, trees, probe, start)
-    readings = iter(_read(reader, states, followers, probe, apart=runner.head_is_hooked))
+    if last_layer_only:
+        states = states[:, -1:]
+    wanted = [tokens for own in followers for tokens in own.values()]
+    readings = iter(_read(reader, states, wanted, probe, apart=runner.head_is_hooked))
 
     answers = []
     for question, tree in zip(questions, trees, strict=True):
         at = {path: next(readings) for path in tree.paths}
         words = {k: _score(word, question.sequences[k], at) for k, word in question.words.items()}
-        answers.append((words, at[()].entropy))
+        answers.append(Answer(words, at[()].entropy))
     return answers
 
 

@@ -4,7 +4,7 @@ import unicodedata
 
 from thinkin.core.model.branches import Branch
 from thinkin.core.model.tokenizer import Tokenizer
-from thinkin.core.probes.query import Word
+from thinkin.core.probes.words import Word
 from thinkin.data.errors import InputError
 from thinkin.data.spelling import normal_forms, spellings
 

@@ -1,7 +1,7 @@
 """Saves and opens results as JSON."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -9,12 +9,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from thinkin.core.interventions.shift import ShiftTrial
-from thinkin.core.results.grid import Grid
-from thinkin.core.results.privacy import home_as_tilde
+from thinkin.core.plugins import RESULT_KINDS
+from thinkin.core.results.privacy import as_saved
 from thinkin.core.results.run import Array, Run
-from thinkin.core.results.study import StudyRun
-from thinkin.core.results.words import Scores, WordScore
 from thinkin.core.support.files import as_file, write_atomically
 from thinkin.core.support.limits import MAX_RESULT_BYTES
 from thinkin.core.support.text import format_bytes
@@ -22,7 +19,6 @@ from thinkin.data.errors import InputError
 
 FORMAT = 1
 
-_KINDS: dict[str, Any] = {"lens": Grid, "study": StudyRun, "scores": Scores, "shift": ShiftTrial}
 _RunType = TypeVar("_RunType")
 
 
@@ -51,13 +47,8 @@ def _to_array(_: type, value: Any) -> Array:
 
 
 def encode_result(runs: Run | Sequence[Run]) -> bytes:
-    runs = listed(runs)
-    kind = next(name for name, struct in _KINDS.items() if isinstance(runs[0], struct))
-    saved = [replace(run, model=home_as_tilde(run.model)) for run in runs]
-    for run in saved:
-        if isinstance(run, StudyRun):
-            run.cached = msgspec.UNSET
-    return msgspec.json.encode(_Document(FORMAT, kind, saved), enc_hook=_to_list) + b"\n"
+    saved = list(map(as_saved, listed(runs)))
+    return msgspec.json.encode(_Document(FORMAT, saved[0].kind, saved), enc_hook=_to_list) + b"\n"
 
 
 def listed(runs: Run | Sequence[Run]) -> Sequence[Run]:
@@ -65,9 +56,9 @@ def listed(runs: Run | Sequence[Run]) -> Sequence[Run]:
     runs = runs if isinstance(runs, Sequence) else [runs]
     if not runs:
         raise InputError("There is no result yet. Run the lens or a study first.")
-    if len(kinds := {type(run) for run in runs}) > 1 or not kinds <= {*_KINDS.values()}:
+    if len(kinds := {type(run) for run in runs}) > 1 or not getattr(runs[0], "kind", ""):
         given = " and ".join(sorted(kind.__name__ for kind in kinds))
-        raise InputError(f"A file holds grids, scores or studies of one kind, not {given}.")
+        raise InputError(f"A file holds results of one kind, not {given}.")
     return runs
 
 
@@ -105,67 +96,16 @@ def _decode(text: str, path: Path) -> list[Any]:
             f"{path} has format {header.format} and this thinkin reads up to {FORMAT}. "
             "Upgrade thinkin."
         )
-    if not isinstance(header.kind, str) or header.kind not in _KINDS:
-        raise ValueError(f"unknown kind {header.kind!r}")
-    document: Any = _Document.__class_getitem__(_KINDS[header.kind])  # type: ignore[attr-defined]
+    if not isinstance(header.kind, str) or header.kind not in RESULT_KINDS:
+        raise ValueError(f"unknown kind {header.kind!r}, which another package may add")
+    run_type = RESULT_KINDS[header.kind].run_type
+    document: Any = _Document.__class_getitem__(run_type)  # type: ignore[attr-defined]
     runs: list[Any] = msgspec.json.decode(text, type=document, dec_hook=_to_array).runs
     if not runs:
         raise ValueError("it has no runs")
     for run in runs:
         if run.layers.ndim != 1 or len(run.layers) < 2:
             raise ValueError("its layers are not a list")
-        shapes = _SHAPES[header.kind](run) if header.kind in _SHAPES else ()
-        if any(array.shape != shape for array, shape in shapes):
-            raise ValueError("its arrays do not match its layers and tokens")
+        run.check()
+        run.probe = replace(run.probe, sublayers=bool(run.layers[1] == 0.5))  # for 0.3 and before
     return runs
-
-
-def _grid_shapes(grid: Grid) -> Iterator[tuple[Array, tuple[int, ...]]]:
-    layers, positions = cells = len(grid.layers), len(grid.token_ids)
-    if not positions or len(grid.tokens) != positions or len(grid.offsets) not in (0, positions):
-        raise ValueError("its tokens and token ids do not match")
-    ids = {*np.unique(grid.top_ids).tolist(), *grid.pins}
-    if not grid.top_ids.size or not ids <= grid.vocabulary.keys():
-        raise ValueError("some of its tokens have no text")
-    for top in grid.top_ids, grid.top_probs:
-        yield top, (*cells, *(grid.top_ids.shape[2:3] or (1,)))
-    for array in grid.entropy, grid.kl, *grid.languages.values():
-        yield array, cells
-    for pin in grid.pins.values():
-        yield from ((pin.logprob, cells), (pin.rank, cells))
-    for array in grid.next_token.logprob, grid.next_token.rank:
-        yield array, (layers, positions - 1)
-    yield from _word_shapes(grid.words.values(), grid)
-
-
-def _word_shapes(words: Iterable[WordScore], run: Run) -> Iterator[tuple[Array, tuple[int, ...]]]:
-    for word in words:
-        named = all(index in range(len(word.spellings)) for index in word.likeliest)
-        if not named or len(word.likeliest) not in (0, len(run.layers)):
-            raise ValueError(f"the spellings of {word.text!r} do not match its layers")
-        yield word.logprob, (len(run.layers),)
-
-
-def _scores_shapes(scores: Scores) -> Iterator[tuple[Array, tuple[int, ...]]]:
-    count = len(scores.prompts)
-    if not count or {len(scores.words), len(scores.token_ids)} != {count}:
-        raise ValueError("its prompts and words do not match")
-    yield scores.entropy, (count, len(scores.layers))
-    for words in scores.words:
-        if words.keys() != scores.words[0].keys():
-            raise ValueError("its prompts track different languages")
-        yield from _word_shapes(words.values(), scores)
-
-
-def _study_shapes(run: StudyRun) -> Iterator[tuple[Array, tuple[int, ...]]]:
-    by_layer = (len(run.layers),)
-    for curve in filter(None, (*run.curves.values(), *run.control.values(), run.entropy)):
-        yield from ((array, by_layer) for array in (curve.mean, curve.low, curve.high))
-    for item in run.items:
-        if not run.curves.keys() <= item.words.keys():
-            raise ValueError(f"row {item.row} lacks a tracked language")
-        yield item.entropy, by_layer
-        yield from _word_shapes((*item.words.values(), *item.control.values()), run)
-
-
-_SHAPES: dict[str, Any] = {"lens": _grid_shapes, "study": _study_shapes, "scores": _scores_shapes}

@@ -1,9 +1,10 @@
 """The lens at every layer and position of one prompt."""
 
 import msgspec
+import numpy as np
 
-from thinkin.core.probes.intervention import Shift
-from thinkin.core.results.run import Array, Run
+from thinkin.core.results.measures import series_in
+from thinkin.core.results.run import Array, Run, check_shapes
 from thinkin.core.results.words import WordScore
 
 
@@ -16,6 +17,8 @@ class TokenTrack(msgspec.Struct, eq=False):
 
 class Grid(Run, kw_only=True, eq=False):
     """The lens at every layer and position of one prompt."""
+
+    kind = "lens"
 
     prompt: str
     token_ids: list[int]
@@ -37,6 +40,20 @@ class Grid(Run, kw_only=True, eq=False):
     overlaps: list[tuple[str, str]] = []
     languages: dict[str, Array] = {}
     """Each language's share of the distribution, as [layer][position]."""
-    lens: str = "logit"
-    """`logit`, or the name of a tuned lens."""
-    shift: Shift | None = None
+
+    def check(self) -> None:
+        cells, positions = (len(self.layers), len(self.token_ids)), len(self.token_ids)
+        if (
+            not positions
+            or len(self.tokens) != positions
+            or len(self.offsets) not in (0, positions)
+        ):
+            raise ValueError("its tokens and token ids do not match")
+        ids = {*np.unique(self.top_ids).tolist(), *self.pins, *self.token_ids}
+        if not self.top_ids.size or not ids <= self.vocabulary.keys():
+            raise ValueError("some of its tokens have no text")
+        check_shapes((*cells, *(self.top_ids.shape[2:3] or (1,))), self.top_ids, self.top_probs)
+        for series in series_in(self):
+            check_shapes((cells[0], positions - series.measure.lacks_last), series.values)
+        for word in self.words.values():
+            word.check(len(self.layers))

@@ -1,108 +1,128 @@
-"""The quantities by which a heatmap can be coloured."""
+"""What a grid holds for each layer and position, declared once.
 
-import re
-from collections.abc import Callable, Sequence
+Allocating, streaming and checking a grid, its colourings, its CSV and the details of a cell all
+go by `MEASURES`.
+"""
+
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinkin.core.languages.attribution import LANGUAGES
-from thinkin.core.present.colours import ENTROPY_CEILING
-from thinkin.core.probes.query import LensQuery
-from thinkin.core.results.grid import Grid, TokenTrack
 from thinkin.core.results.run import Array
-from thinkin.core.support.text import token_label
-from thinkin.data.errors import InputError
+from thinkin.core.support.text import percent, probability
 
-LANGUAGE = "language"
-"""The colouring by each cell's leading language, which has no ramp."""
-
+_MOST_BITS = 10
 _RANK_DIGITS = 4
 
 
 @dataclass(frozen=True)
-class Measure:
-    title: str
-    levels: Callable[[], Array]
-    """[layer][position] on the ramp: 0 is the blue, confident end and 1 the red one."""
+class Unit:
+    write: Callable[[float], str]
+    level: Callable[[Array], Array]
+    """Places values on the colour ramp, where 0 is the blue, confident end and 1 the red one."""
     ends: tuple[str, str]
-    """What the two ends of the ramp stand for."""
+    """What those two ends stand for."""
+    dtype: type = np.float32
+    name: str = ""
 
 
-def measures(grid: Grid) -> dict[str, Measure]:
-    """Every measure that this grid has the data for. The next token's lack the last position."""
-    bits = ("0", f"{ENTROPY_CEILING:g}+ bits")
-    found = {
-        "entropy": Measure("entropy", lambda: grid.entropy / ENTROPY_CEILING, bits),
-        "probability": Measure("top probability", lambda: 1 - grid.top_probs[..., 0], ("1", "0")),
-        "kl": Measure("KL to the last layer", lambda: grid.kl / ENTROPY_CEILING, bits),
-    }
-    found |= _of_token("next", "the next token", grid.next_token)
-    for token, track in grid.pins.items():
-        found |= _of_token(f"pin-{token}", token_label(grid.vocabulary[token]), track)
-    for code, shares in grid.languages.items():
-        found[f"share-{code}"] = _of_share(code, shares)
-    return found
+BITS = Unit(
+    "{:.2f}".format, lambda bits: bits / _MOST_BITS, ("0", f"{_MOST_BITS}+ bits"), name="bits"
+)
+PROBABILITY = Unit(probability, lambda chance: 1 - chance, ("1", "0"))
+LOGPROB = Unit(lambda nats: probability(math.exp(nats)), lambda nats: 1 - np.exp(nats), ("1", "0"))
+SHARE = Unit(percent, PROBABILITY.level, ("1", "0"))
+RANK = Unit(
+    lambda rank: f"#{int(rank):,}",
+    lambda rank: np.log10(np.maximum(rank, 1)) / _RANK_DIGITS,
+    ("1", f"{10**_RANK_DIGITS:,}+"),
+    np.int32,
+)
 
 
-def colourings(grid: Grid) -> dict[str, str]:
-    """The key and title of every colouring that the grid allows."""
-    titles = {key: measure.title for key, measure in measures(grid).items()}
-    return titles | ({LANGUAGE: "leading language"} if grid.languages else {})
+@dataclass(frozen=True)
+class Measure:
+    key: str
+    """Its name in a CSV."""
+    title: str
+    unit: Unit
+    colouring: str = ""
+    """Its name for `--colour`, where that is not its key. `{}` here and in the title is a label."""
+    arrays: Callable[[Any], Mapping[Any, Array]] | None = None
+    """Finds a grid's [layer][position] arrays by label. Without it the measure is plain: a field
+    of the grid and of the read-out's statistics, both named as its key."""
+    follows: str = ""
+    """What its labels are: `next`, `pin` or `language`."""
+    short_title: str = ""
+
+    def colouring_of(self, label: Any) -> str:
+        return (self.colouring or self.key).format(label)
+
+    @property
+    def lacks_last(self) -> bool:
+        """The last position has no next token."""
+        return self.follows == "next"
 
 
-def check_colouring(grids: Sequence[Grid], colouring: str) -> None:
-    """One grid that has it is enough, since models give a pinned token different ids."""
-    known = list(dict.fromkeys(key for grid in grids for key in colourings(grid)))
-    _check_known(colouring, known)
+def _of_tokens(
+    follows: str, name: str, tracks: Callable[[Any], Mapping[Any, Any]]
+) -> list[Measure]:
+    def measure(field: str, quantity: str, unit: Unit) -> Measure:
+        return Measure(
+            f"{follows}_{field}",
+            f"{quantity} of {name}",
+            unit,
+            f"pin-{{}}-{quantity}" if follows == "pin" else f"{follows}-{quantity}",
+            lambda grid: {label: getattr(track, field) for label, track in tracks(grid).items()},
+            follows,
+        )
+
+    return [measure("logprob", "probability", LOGPROB), measure("rank", "rank", RANK)]
 
 
-def check_asked_colouring(query: LensQuery, colouring: str | None) -> None:
-    """Before the work. A pin's id is not known until then."""
-    known = ["entropy", "probability", "kl", "next-probability", "next-rank"]
-    known += ["pin-ID-probability", "pin-ID-rank"] if query.pins else []
-    known += [*(f"share-{code}" for code in LANGUAGES), LANGUAGE] if query.languages else []
-    _check_known(re.sub(r"^pin-\d+", "pin-ID", colouring or "entropy"), known)
+TOP = Measure(
+    "top_probability",
+    "top probability",
+    PROBABILITY,
+    "probability",
+    lambda grid: {"": grid.top_probs[..., 0]},
+)
+MEASURES = [
+    Measure("entropy", "entropy", BITS),
+    TOP,
+    Measure("kl", "KL to the last layer", BITS, short_title="KL"),
+    *_of_tokens("next", "the next token", lambda grid: {"": grid.next_token}),
+    *_of_tokens("pin", "{}", lambda grid: grid.pins),
+    Measure("language_share", "share of {}", SHARE, "share-{}", lambda g: g.languages, "language"),
+]
 
 
-def _check_known(colouring: str, known: Sequence[str]) -> None:
-    if colouring not in known:
-        raise InputError(f"This result has no measure {colouring}. Choose from {', '.join(known)}.")
+def plain_measures() -> list[Measure]:
+    return [measure for measure in MEASURES if measure.arrays is None]
 
 
-def measure_for(grid: Grid, colouring: str) -> Measure | None:
-    """None stands for the leading language. A grid without the measure shows its entropy."""
-    if colouring == LANGUAGE and grid.languages:
-        return None
-    available = measures(grid)
-    return available.get(colouring, available["entropy"])
+class Series(NamedTuple):
+    """One measure's values at every cell, for one pinned token or language if it has labels."""
+
+    measure: Measure
+    label: Any
+    values: Array
+
+    @property
+    def colouring(self) -> str:
+        return self.measure.colouring_of(self.label)
 
 
-def _of_token(key: str, name: str, track: TokenTrack) -> dict[str, Measure]:
-    return {
-        f"{key}-probability": Measure(
-            f"probability of {name}", lambda: 1 - np.exp(track.logprob), ("1", "0")
-        ),
-        f"{key}-rank": Measure(
-            f"rank of {name}",
-            lambda: np.log10(np.maximum(track.rank, 1)) / _RANK_DIGITS,
-            ("1", f"{10**_RANK_DIGITS:,}+"),
-        ),
-    }
-
-
-def _of_share(code: str, shares: Array) -> Measure:
-    return Measure(f"share of {code}", lambda: 1 - shares, ("1", "0"))
-
-
-def contributions(grid: Grid, token: int, position: int) -> Array:
-    """[block][attention, MLP]: what each adds to a pin's log-probability, given sublayers."""
-    if not grid.has_sublayers:
-        return np.zeros((0, 2))
-    return np.diff(grid.pins[token].logprob[:, position]).reshape(-1, 2)
-
-
-def settling_row(grid: Grid, position: int) -> int:
-    """The first row from which the top token is already the last layer's, and stays so."""
-    top = grid.top_ids[:, position, 0]
-    return len(top) - int(np.cumprod((top == top[-1])[::-1]).sum())
+def series_in(grid: Any) -> list[Series]:
+    """A grid that was saved before a plain measure was added has None for it."""
+    return [
+        Series(measure, label, values)
+        for measure in MEASURES
+        for label, values in (
+            measure.arrays(grid) if measure.arrays else {"": getattr(grid, measure.key)}
+        ).items()
+        if values is not None
+    ]

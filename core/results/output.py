@@ -7,13 +7,13 @@ lacks, and goes beside that one. What an earlier run left in a folder is moved a
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from thinkin.core.results.documents import open_result, save_result
 from thinkin.core.results.privacy import home_as_tilde
 from thinkin.core.results.run import Run
-from thinkin.core.support.files import as_file, nearest_existing
+from thinkin.core.support.files import as_file, check_writable
 from thinkin.data.errors import InputError, ThinkinError
 from thinkin.data.folders import config_file
 
@@ -67,75 +67,75 @@ def _would_lose(runs: Sequence[Run], path: Path) -> bool:
     return not held or not held <= {home_as_tilde(run.model) for run in runs}
 
 
-def _check_writable(path: Path, *, as_folder: bool) -> None:
-    place = nearest_existing(path)
-    if not os.access(place, os.W_OK) or place.is_dir() != (as_folder or place != path):
-        raise InputError(f"Cannot write to {place}. Choose another place.")
-
-
 def _numbered(name: str) -> Iterator[str]:
     return (f"{name}-{number}" if number > 1 else name for number in count(1))
 
 
-class OutputFile:
+Files = dict[Path, Sequence[Run]]
+Write = Callable[[Sequence[Run], Path], None]
+
+
+class _Output:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._partial_files: set[Path] = set()
+
+    def _save(
+        self, beside: Iterable[Path], files_at: Callable[[Path], Files], whole: bool, write: Write
+    ) -> Path:
+        """Returns the place that it chose. Its own earlier partial files elsewhere are removed."""
+
+        def is_safe(place: Path) -> bool:
+            return whole or not any(_would_lose(runs, at) for at, runs in files_at(place).items())
+
+        place = next(filter(is_safe, chain([self.path], beside)))
+        for path, runs in (files := files_at(place)).items():
+            write(runs, path)
+        for path in self._partial_files - files.keys():
+            path.unlink(missing_ok=True)
+        self._partial_files = set() if place == self.path else {*files}
+        return place
+
+
+class OutputFile(_Output):
     """Making one checks the place, so make it before the work."""
 
     def __init__(self, path: str | Path, inputs: Inputs = ()) -> None:
-        self.path = as_file(path)
-        _check_writable(self.path, as_folder=False)
+        super().__init__(as_file(path))
+        check_writable(self.path, as_folder=False)
         refuse_inputs([self.path], inputs)
-        self._beside: Path | None = None
 
     @property
     def is_stream(self) -> bool:
         """A pipe or a device, where a second save would follow the first."""
         return self.path.exists() and not self.path.is_file()
 
-    def save(
-        self,
-        runs: Sequence[Run],
-        *,
-        whole: bool = True,
-        write: Callable[[Sequence[Run], Path], None] = save_result,
-    ) -> Path:
-        """Returns where they went."""
-        path = self.path
-        if not whole and _would_lose(runs, path):
-            others = (path.with_stem(f"{path.stem}.{name}") for name in _numbered("partial"))
-            path = self._beside = next(other for other in others if not _would_lose(runs, other))
-        write(runs, path)
-        if self._beside not in (None, path):
-            self._beside.unlink(missing_ok=True)
-        return path
+    def save(self, runs: Sequence[Run], *, whole: bool = True, write: Write = save_result) -> Path:
+        beside = (self.path.with_stem(f"{self.path.stem}.{name}") for name in _numbered("partial"))
+        return self._save(beside, lambda path: {path: runs}, whole, write)
 
 
-class OutputFolder:
+class OutputFolder(_Output):
     """`names` are all the files that a command can write there."""
 
     def __init__(self, path: Path, names: Iterable[str | Path], inputs: Inputs = ()) -> None:
-        self.path = path
-        _check_writable(path, as_folder=True)
+        super().__init__(path)
+        check_writable(path, as_folder=True)
         refuse_inputs((path / name for name in names), inputs)
-        self._beside: Path | None = None
 
     def save(self, results: dict[str, Sequence[Run]], *, whole: bool) -> Path:
-        """Saves results that belong together, by file name. Returns the folder that they are in."""
+        """Saves results that belong together, by file name."""
 
-        def would_lose(folder: Path) -> bool:
-            return any(_would_lose(runs, folder / name) for name, runs in results.items())
+        def files_at(folder: Path) -> Files:
+            return {folder / name: runs for name, runs in results.items()}
 
-        folder = self.path
-        if not whole and would_lose(folder):
-            others = (self.path / name for name in _numbered("partial"))
-            folder = self._beside = next(other for other in others if not would_lose(other))
-        for name, runs in results.items():
-            save_result(runs, folder / name)
-        if self._beside not in (None, folder):
-            for name in results:
-                (self._beside / name).unlink(missing_ok=True)
+        earlier = {path.parent for path in self._partial_files}
+        beside = (self.path / name for name in _numbered("partial"))
+        place = self._save(beside, files_at, whole, save_result)
+        for folder in earlier - {place}:
             with suppress(OSError):  # an earlier run's figures may be there
-                self._beside.rmdir()
-        return folder
+                folder.rmdir()
+        return place
 
 
 def set_aside(folder: Path, paths: Iterable[Path]) -> Path | None:

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from thinkin.core.results.grid import Grid
+from thinkin.core.results.measures import series_in
 from thinkin.core.results.run import Array
 
 Cells = dict[str, Array]
@@ -12,18 +13,11 @@ Cells = dict[str, Array]
 
 def cell_arrays(grid: Grid) -> Cells:
     """Every array of the grid that has a value for each position."""
-    arrays = {
-        "top_ids": grid.top_ids,
-        "top_probs": grid.top_probs,
-        "entropy": grid.entropy,
-        "kl": grid.kl,
-    }
-    for name, track in [("next", grid.next_token), *grid.pins.items()]:
-        arrays[f"logprob {name}"], arrays[f"rank {name}"] = track.logprob, track.rank
-    return arrays | {f"share {code}": shares for code, shares in grid.languages.items()}
+    measured = {f"{each.measure.key} {each.label}": each.values for each in series_in(grid)}
+    return measured | {"top_ids": grid.top_ids, "top_probs": grid.top_probs}
 
 
-class Columns(msgspec.Struct, eq=False):
+class Columns(msgspec.Struct, eq=False, tag=True):
     """The finished cells of some positions."""
 
     positions: Array
@@ -31,19 +25,27 @@ class Columns(msgspec.Struct, eq=False):
     vocabulary: dict[int, str]
 
 
-class PartialGrid(msgspec.Struct, eq=False):
+class PartialGrid(msgspec.Struct, eq=False, tag=True):
     grid: Grid
     ready: Array
     """[position]: whether that column has been computed."""
+    text_ends: bool = False
+    """Whether generation stops here: at the model's end of text, or with its context full."""
 
     @classmethod
     def finished(cls, grid: Grid) -> "PartialGrid":
         return cls(grid, np.ones(len(grid.tokens), dtype=bool))
 
+    def columns(self, positions: Array, vocabulary: dict[int, str]) -> Columns:
+        """What another copy of this grid needs, to have these positions too."""
+        arrays = cell_arrays(self.grid).items()
+        cells = {name: array[:, positions[positions < array.shape[1]]] for name, array in arrays}
+        return Columns(positions, cells, vocabulary)
+
     def fill(self, columns: Columns) -> None:
         for name, array in cell_arrays(self.grid).items():
             # The last position has no next token.
-            exists = columns.positions < array.shape[1]
-            array[:, columns.positions[exists]] = columns.cells[name][:, exists]
+            existing = columns.positions[columns.positions < array.shape[1]]
+            array[:, existing] = columns.cells[name]
         self.grid.vocabulary.update(columns.vocabulary)
         self.ready[columns.positions] = True

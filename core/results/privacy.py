@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from thinkin.core.results.run import Run
@@ -19,6 +20,15 @@ def home_as_tilde(name: str) -> str:
         if home.name and PurePath(name).is_relative_to(home):
             return str("~" / PurePath(name).relative_to(home))
     return name
+
+
+def as_saved(run: Run) -> Run:
+    """A copy without the home folder, and without what differs between two runs of one study."""
+    probe = replace(run.probe, lens=home_as_tilde(run.probe.lens))
+    saved = replace(run, model=home_as_tilde(run.model), probe=probe)
+    if isinstance(saved, StudyRun):
+        saved.cached = msgspec.UNSET
+    return saved
 
 
 def _is_folder(run: Run) -> bool:

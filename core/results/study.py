@@ -2,7 +2,7 @@
 
 import msgspec
 
-from thinkin.core.results.run import Array, Run
+from thinkin.core.results.run import Array, Run, check_shapes
 from thinkin.core.results.words import WordScore
 
 
@@ -12,6 +12,13 @@ class Curve(msgspec.Struct, eq=False):
     mean: Array
     low: Array
     high: Array
+
+    @classmethod
+    def exact(cls, values: Array) -> "Curve":
+        return cls(values, values, values)
+
+    def __getitem__(self, rows: slice) -> "Curve":
+        return Curve(self.mean[rows], self.low[rows], self.high[rows])
 
 
 class StudyItem(msgspec.Struct, kw_only=True, eq=False):
@@ -36,6 +43,8 @@ class StudyItem(msgspec.Struct, kw_only=True, eq=False):
 class StudyRun(Run, kw_only=True, eq=False):
     """One task on one model."""
 
+    kind = "study"
+
     task: str
     source: str | None
     target: str
@@ -58,3 +67,14 @@ class StudyRun(Run, kw_only=True, eq=False):
     control: dict[str, Curve] = {}
     entropy: Curve | None = None
     notes: list[str] = []
+
+    def check(self) -> None:
+        layers = len(self.layers)
+        for curve in filter(None, (*self.curves.values(), *self.control.values(), self.entropy)):
+            check_shapes((layers,), curve.mean, curve.low, curve.high)
+        for item in self.items:
+            if not self.curves.keys() <= item.words.keys():
+                raise ValueError(f"row {item.row} lacks a tracked language")
+            check_shapes((layers,), item.entropy)
+            for word in (*item.words.values(), *item.control.values()):
+                word.check(layers)

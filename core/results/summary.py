@@ -96,9 +96,22 @@ def grid_curves(grid: Grid, position: int = -1) -> dict[str, Array]:
     return {label: shares[:, position] for label, shares in grid.languages.items()}
 
 
-def grid_summary(grid: Grid, target: str | None = None) -> Summary:
-    summary = summarise(grid.layers, grid_curves(grid), target)
+def grid_summary(grid: Grid, target: str | None = None, position: int = -1) -> Summary:
+    summary = summarise(grid.layers, grid_curves(grid, position), target)
     for label, word in grid.words.items():
         spelling = word.spelling_at(int(word.logprob.argmax()))
         summary.languages[label] = replace(summary.languages[label], peak_spelling=spelling)
     return summary
+
+
+def contributions(grid: Grid, token: int, position: int) -> Array:
+    """[block][attention, MLP]: what each adds to a pin's log-probability, given sublayers."""
+    if not grid.probe.sublayers:
+        return np.zeros((0, 2))
+    return np.diff(grid.pins[token].logprob[:, position]).reshape(-1, 2)
+
+
+def settling_row(grid: Grid, position: int) -> int:
+    """The first row from which the top token is already the last layer's, and stays so."""
+    top = grid.top_ids[:, position, 0]
+    return len(top) - int(np.cumprod((top == top[-1])[::-1]).sum())

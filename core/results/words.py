@@ -6,8 +6,7 @@ from itertools import combinations
 import msgspec
 import numpy as np
 
-from thinkin.core.probes.intervention import Shift
-from thinkin.core.results.run import Array, Run
+from thinkin.core.results.run import Array, Run, check_shapes
 
 
 class WordScore(msgspec.Struct, kw_only=True, eq=False):
@@ -32,9 +31,17 @@ class WordScore(msgspec.Struct, kw_only=True, eq=False):
         """The likeliest one at a layer. Empty in a result that does not record it."""
         return self.spellings[self.likeliest[row]] if self.likeliest else ""
 
+    def check(self, layers: int) -> None:
+        named = all(index in range(len(self.spellings)) for index in self.likeliest)
+        if not named or len(self.likeliest) not in (0, layers):
+            raise ValueError(f"the spellings of {self.text!r} do not match its layers")
+        check_shapes((layers,), self.logprob)
+
 
 class Scores(Run, kw_only=True, eq=False):
     """The probability of words after each of several prompts."""
+
+    kind = "scores"
 
     prompts: list[str]
     token_ids: list[list[int]]
@@ -42,14 +49,23 @@ class Scores(Run, kw_only=True, eq=False):
     entropy: Array
     """[prompt][layer], at each prompt's last position."""
     scoring: str = "word"
-    lens: str = "logit"
-    shift: Shift | None = None
 
     @property
     def logprob(self) -> dict[str, Array]:
         """[prompt][layer] for each language."""
         labels = self.words[0] if self.words else ()
         return {label: np.stack([w[label].logprob for w in self.words]) for label in labels}
+
+    def check(self) -> None:
+        count = len(self.prompts)
+        if not count or {len(self.words), len(self.token_ids)} != {count}:
+            raise ValueError("its prompts and words do not match")
+        check_shapes((count, len(self.layers)), self.entropy)
+        for words in self.words:
+            if words.keys() != self.words[0].keys():
+                raise ValueError("its prompts track different languages")
+            for word in words.values():
+                word.check(len(self.layers))
 
 
 def find_overlaps(words: dict[str, WordScore]) -> list[tuple[str, str]]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.probes.probe import Probe
 from thinkin.core.probes.query import LensQuery
 from thinkin.core.results.grid import Grid
 from thinkin.core.results.run import Run
@@ -23,7 +24,7 @@ from thinkin.data.errors import ThinkinError
 from thinkin.data.tasks import TaskItem
 
 if TYPE_CHECKING:
-    from thinkin.core.api import Model
+    from thinkin.core.readout.probed import ProbedModel
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,16 @@ class _Share(msgspec.Struct):
     failure: Failure | None = None
 
 
-Load = Callable[[ModelSpec], "Model"]
+Load = Callable[[ModelSpec], "ProbedModel"]
 
 
 @dataclass(frozen=True)
 class EachModel:
     """Work that one process does on each model in turn, and that no cache keeps."""
 
-    on_model: Callable[["Model", Report], Sequence[Run]]
+    on_model: Callable[["ProbedModel", Report], Sequence[Run]]
+    probes: Sequence[Probe] = ()
+    """Those that the work uses, to be checked before it."""
 
     def run(
         self, specs: Sequence[ModelSpec], load: Load, team: Team, report: Report = ignore
@@ -95,6 +98,7 @@ class Batch:
     def __init__(self, plans: Sequence[StudyPlan], queries: Sequence[LensQuery] = ()) -> None:
         self._work = [(plan, plan.items()) for plan in plans]
         self._queries = queries
+        self.probes = [plan.probe for plan in plans] + [query.probe for query in queries]
 
     def run(
         self, specs: Sequence[ModelSpec], load: Load, team: Team, report: Report = ignore
@@ -119,7 +123,7 @@ class Batch:
                     theirs = gathered[index :: len(models)]
                     yield _join(spec, [from_bytes(content, _Share) for content in theirs])
 
-    def _share(self, model: "Model", place: int, sharers: int, report: Report) -> _Share:
+    def _share(self, model: "ProbedModel", place: int, sharers: int, report: Report) -> _Share:
         turns = count()
         own: list[tuple[int, StudyPlan, Sequence[TaskItem]]] = [
             (index, plan, chunk)
@@ -129,14 +133,17 @@ class Batch:
         ]
         share = _Share([[] for _ in self._work])
         share.arithmetic = repr((model.origin.revision, arithmetic_of(model)))
+        probes = {probe: model.prepare(probe, report) for probe in dict.fromkeys(self.probes)}
         done, total = 0, sum(len(chunk) for *_, chunk in own)
         for index, plan, chunk in own:
             report(Progress("Scoring", done, total))
-            share.parts[index].append(finish_chunk(model, plan, chunk))
+            share.parts[index].append(finish_chunk(model, plan, probes[plan.probe], chunk))
             done += len(chunk)
         for done, query in enumerate(self._queries if place == 0 else ()):
             report(Progress("Reading prompts", done, len(self._queries)))
-            share.grids.append(model.grid(query))
+            share.grids.append(
+                model.grid(msgspec.structs.replace(query, probe=probes[query.probe]))
+            )
         return share
 
 

@@ -1,4 +1,4 @@
-"""HeldModels a study's items into means, intervals and differences. Needs no model."""
+"""Turns a study's items into means, intervals and differences. Needs no model."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from thinkin.core.interventions.shift import ShiftTrial
-from thinkin.core.results.run import Array, Run, origin_fields
+from thinkin.core.results.run import Array, origin_fields
 from thinkin.core.results.study import Curve, StudyItem, StudyRun
 from thinkin.core.results.summary import Summary, summarise
 from thinkin.core.results.words import Scores, WordScore, find_overlaps
-from thinkin.core.study.plan import BANDS, check_choice
+from thinkin.core.study.settings import BANDS
+from thinkin.core.support.options import check_choice
 from thinkin.data.errors import InputError
 
 RESAMPLES = 2000
@@ -167,17 +167,7 @@ def _leads(run: StudyRun, items: Sequence[StudyItem], values: Mapping[str, Array
     return leads
 
 
-def as_drawable(runs: Sequence[Run]) -> list[Any]:
-    """Grids and studies as they are, and scores as a study of their prompts."""
-    if runs and isinstance(runs[0], ShiftTrial):
-        raise InputError(
-            "The result holds a shift's counts, and has no heatmap or curve to show. "
-            "For those, give `thinkin shift` a prompt."
-        )
-    return [_as_study(run) if isinstance(run, Scores) else run for run in runs]
-
-
-def _as_study(scores: Scores) -> StudyRun:
+def as_study(scores: Scores) -> StudyRun:
     """Its target is the language that is likeliest at the last layer."""
     final = {label: np.exp(rows[:, -1]).sum() for label, rows in scores.logprob.items()}
     target = max(final, key=final.__getitem__, default="")
@@ -194,8 +184,6 @@ def _as_study(scores: Scores) -> StudyRun:
         )
         for row, (prompt, token_ids, words, entropy) in enumerate(rows, start=1)
     ]
-    notes = [] if scores.lens == "logit" else [f"The lens is {scores.lens}."]
-    notes += [f"Shift: {scores.shift.description or 'a vector'}."] if scores.shift else []
     settings: dict[str, Any] = {"task": "prompts", "source": None, "target": target}
-    settings |= {"scoring": scores.scoring, "notes": notes}
+    settings["scoring"] = scores.scoring
     return restyle(StudyRun(**origin_fields(scores), **settings, items=items, curves={}))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from thinkin.core.probes.query import LensQuery, as_words
+from thinkin.core.probes.query import LensQuery
+from thinkin.core.probes.words import as_words
 from thinkin.core.results.grid import Grid
 from thinkin.core.results.run import Run
 from thinkin.core.results.study import StudyRun
@@ -102,11 +103,12 @@ class Paper:
             "figure-3": [between("en", target) for target in present],
             "section-4.2": [between(source, "ja") for source in present],
         }
-        first = paper_prompts()[0]
+        first, probe = paper_prompts()[0], settings.probe
         self._queries = {
-            "figure-1": [LensQuery(first.text, as_words(first.words))],
+            "figure-1": [LensQuery(first.text, as_words(first.words), probe=probe)],
             "figure-4": [
-                LensQuery(q.prompt, as_words(q.by_language())) for q in culture_questions()
+                LensQuery(q.prompt, as_words(q.by_language()), probe=probe)
+                for q in culture_questions()
             ],
         }
         distinct = {plan.name: plan for plans in self._plans.values() for plan in plans}

@@ -1,30 +1,34 @@
 """What a study is to measure."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import msgspec
 from msgspec.structs import force_setattr
 
-from thinkin.core.probes.query import SCORINGS, Word, as_word
+from thinkin.core.probes.probe import Probe, probe_in
+from thinkin.core.probes.words import SCORINGS, Word, as_word
 from thinkin.core.results.study import StudyRun
+from thinkin.core.study.settings import BANDS, StudySettings, study_options
+from thinkin.core.support.options import check_choice
 from thinkin.data.errors import InputError
 from thinkin.data.languages import list_code, list_codes
 from thinkin.data.tasks import DEFAULT_SHOTS, TaskItem, build_items
 from thinkin.data.usage import shared_words
-from thinkin.data.wordlist import BUILT_IN, WordList, builtin_words, contains_word, word_list
+from thinkin.data.wordlist import (
+    BUILT_IN,
+    WordList,
+    builtin_words,
+    contains_word,
+    read_words,
+    word_list,
+)
 
-BANDS = ("gaussian", "bootstrap")
 DEFAULT_TRACK = ("en", "ja")
 _CONTROL_SEARCH = 200
 """Rows tried for each item, so that a list of near-duplicates cannot take quadratic time."""
-
-
-def check_choice(what: str, value: str, allowed: Sequence[str]) -> None:
-    if value not in allowed:
-        raise InputError(f"The {what} must be one of {', '.join(allowed)}, not {value!r}.")
 
 
 @cache
@@ -37,34 +41,24 @@ def _shared_rows(tracked: tuple[str, ...], synonyms: bool) -> frozenset[int]:
     )
 
 
-class StudyPlan(msgspec.Struct, frozen=True):
-    task: str
-    target: str
-    source: str | None = None
-    """Used by translation only."""
+class StudyPlan(StudySettings, frozen=True):
+    """The settings in their normal form, with the word list read."""
+
     track: tuple[str, ...] | None = None
-    """None is English, Japanese and the source. The target is always tracked as well."""
     words: WordList | str | None = None
-    """A list or its file. None is the built-in list."""
-    limit: int | None = None
-    shots: int | None = None
-    seed: int = 0
-    synonyms: bool = False
-    scoring: str = "word"
-    band: str = "gaussian"
-    only_correct: bool = False
-    control: bool = True
-    keep_shared: bool = False
-    """Whether to keep the built-in list's rows in which two tracked languages share a word."""
-    cache: bool = True
-    """Whether finished chunks are reused."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         track = list_codes(self.track) if isinstance(self.track, str) else self.track
         force_setattr(self, "track", None if track is None else tuple(map(list_code, track)))
         force_setattr(self, "target", list_code(self.target))
         force_setattr(self, "source", list_code(self.source) if self.source else None)
-        force_setattr(self, "words", None if self.words is None else word_list(self.words))
+        if self.words is not None and not isinstance(self.words, WordList):
+            force_setattr(self, "words", read_words(self.words, self.encoding))
+
+    @property
+    def probe(self) -> Probe:
+        return probe_in(self)
 
     @property
     def word_list(self) -> WordList:
@@ -83,19 +77,13 @@ class StudyPlan(msgspec.Struct, frozen=True):
         return tuple(dict.fromkeys((*track, *english, self.target)))
 
     @property
-    def settings(self) -> dict[str, Any]:
-        """As a run records them."""
-        return {
-            "task": self.task,
+    def recorded(self) -> dict[str, Any]:
+        """The settings that a run has a field for. Its probe is the model's to record."""
+        own = {*study_options()} - {"control"}  # a run's `control` is its curves
+        return {name: getattr(self, name) for name in own & {*StudyRun.__struct_fields__}} | {
             "source": self.shown_source,
-            "target": self.target,
             "word_list": self.word_list.name,
             "shots": DEFAULT_SHOTS[self.task] if self.shots is None else self.shots,
-            "seed": self.seed,
-            "synonyms": self.synonyms,
-            "scoring": self.scoring,
-            "band": self.band,
-            "only_correct": self.only_correct,
         }
 
     @property
@@ -158,7 +146,8 @@ class StudyPlan(msgspec.Struct, frozen=True):
             i.row: (i.prompt, {k: as_word(w) for k, w in i.words.items()}) for i in self.items()
         }
         return lambda run: (
-            all(getattr(run, name) == value for name, value in self.settings.items())
+            all(getattr(run, name) == value for name, value in self.recorded.items())
+            and run.probe.as_asked == self.probe.as_asked
             and len(run.items) + run.dropped == len(asked)
             and all(
                 asked.get(item.row)
@@ -191,7 +180,7 @@ class StudyPlan(msgspec.Struct, frozen=True):
         return {}
 
 
-class StudyStep(msgspec.Struct):
+class StudyStep(msgspec.Struct, tag=True):
     run: StudyRun
     """Only the newly finished items, with no curves. `curves.combine` joins the steps."""
     done: int

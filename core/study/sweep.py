@@ -14,11 +14,12 @@ from msgspec.structs import asdict
 from thinkin.core.hub.spec import ModelSpec, resolve_specs
 from thinkin.core.results.documents import open_result
 from thinkin.core.results.study import StudyRun
-from thinkin.core.study.plan import StudyPlan, check_choice
+from thinkin.core.study.plan import StudyPlan
+from thinkin.core.study.settings import StudySettings
+from thinkin.core.support.options import check_choice
 from thinkin.data.errors import InputError
 from thinkin.data.files import read_toml
 from thinkin.data.tasks import TASKS
-from thinkin.data.wordlist import read_words
 
 _FILLED = msgspec.Meta(min_length=1)
 
@@ -30,21 +31,12 @@ class _ModelEntry(msgspec.Struct, forbid_unknown_fields=True):
     dtype: str | None = None
 
 
-class _SweepFile(msgspec.Struct, forbid_unknown_fields=True):
+class _SweepFile(msgspec.Struct):
+    """Its other keys are a study's settings."""
+
     models: Annotated[tuple[Annotated[str, _FILLED] | _ModelEntry, ...], _FILLED]
     pairs: Annotated[tuple[tuple[str, str], ...], _FILLED]
     tasks: Annotated[tuple[str, ...], _FILLED] = ("translation",)
-    track: tuple[str, ...] | None = None
-    words: str | None = None
-    limit: int | None = None
-    shots: int | None = None
-    seed: int = 0
-    synonyms: bool = False
-    scoring: str = "word"
-    band: str = "gaussian"
-    only_correct: bool = False
-    control: bool = True
-    keep_shared: bool = False
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -68,12 +60,11 @@ class Sweep(msgspec.Struct, frozen=True):
     words_file: Path | None
 
 
-def read_sweep(
-    path: Path, *, encoding: str | None = None, cache: bool = True, **loading: Any
-) -> Sweep:
-    """`encoding` is the word list's. `loading`, for `resolve_specs`, overrides the file."""
+def read_sweep(path: Path, overrides: dict[str, Any] | None = None, **loading: Any) -> Sweep:
+    """`overrides` are a study's settings, and `loading` is for `resolve_specs`. Both prevail."""
     try:
-        file = msgspec.convert(read_toml(path), _SweepFile)
+        table = read_toml(path)
+        file, settings = msgspec.convert(table, _SweepFile), _settings(table)
     except InputError:
         raise
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
@@ -85,9 +76,20 @@ def read_sweep(
     ((name, count),) = Counter(point.file_name.casefold() for point in checkpoints).most_common(1)
     if count > 1:
         raise InputError(f"{path} lists {count} models that would be saved as {name}. Keep one.")
-    words_file = None if file.words is None else path.parent / Path(file.words).expanduser()
-    words = words_file and read_words(words_file, encoding)
-    return Sweep(checkpoints, _plans(file, words=words, cache=cache), words_file)
+    words_file = None if settings.words is None else path.parent / Path(settings.words).expanduser()
+    given = asdict(settings) | {"words": words_file}
+    if (lens := path.parent / settings.lens).exists():
+        given["lens"] = lens
+    return Sweep(checkpoints, _plans(file, given | (overrides or {})), words_file)
+
+
+def _settings(table: dict[str, Any]) -> StudySettings:
+    own = {key: value for key, value in table.items() if key not in _SweepFile.__struct_fields__}
+    if misplaced := own.keys() & {"task", "source", "target"}:
+        raise ValueError(f"`{misplaced.pop()}` belongs in `tasks` or `pairs`")
+    if not isinstance(own.get("words", ""), str):
+        raise ValueError("`words` must be a file's name")
+    return msgspec.convert(own | {"task": "", "target": ""}, StudySettings)
 
 
 def saved_studies(
@@ -131,13 +133,13 @@ def _checkpoints(entry: _ModelEntry, path: Path, loading: dict[str, Any]) -> lis
     ]
 
 
-def _plans(file: _SweepFile, **given: Any) -> list[StudyPlan]:
+def _plans(file: _SweepFile, settings: dict[str, Any]) -> list[StudyPlan]:
     """Repetition and cloze use only a pair's target, so pairs with one target share them."""
-    settings = {k: v for k, v in asdict(file).items() if k in StudyPlan.__struct_fields__} | given
     plans = {}
     for task in file.tasks:
         check_choice("task", task, TASKS)
         for source, target in file.pairs:
-            plan = StudyPlan(task, target, source, **settings)
-            plans[plan.name] = plan
+            own: dict[str, Any] = {"task": task, "source": source, "target": target}
+            plan = StudyPlan(**settings | own)
+            plans[plan.name], settings["words"] = plan, plan.words  # which is then read once
     return list(plans.values())

@@ -5,14 +5,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from thinkin.core.results.run import Array
 
-
-def _from_array(array: Array) -> tuple[str, tuple[int, ...], bytes]:
+def _from_array(array: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:
     return array.dtype.str, array.shape, array.tobytes()
 
 
-def _to_array(_: type, value: Any) -> Array:
+def _to_array(_: type, value: Any) -> np.ndarray:
     dtype, shape, raw = value
     return np.frombuffer(bytearray(raw), dtype).reshape(shape)
 
@@ -21,5 +19,5 @@ def to_bytes(value: Any) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=_from_array)
 
 
-def from_bytes(content: bytes | msgspec.Raw, kind: Any) -> Any:
+def from_bytes(content: bytes, kind: Any) -> Any:
     return msgspec.msgpack.decode(content, type=kind, dec_hook=_to_array)

@@ -51,3 +51,17 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise ThinkinError(
             f"Cannot write {path}: {error.strerror}. Free some space or choose another place."
         ) from error
+
+
+def file_stamp(path: Path) -> tuple[str, int, int, int]:
+    """Changes whenever the file is written."""
+    status = path.stat()
+    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def check_writable(path: Path, *, as_folder: bool) -> None:
+    place = nearest_existing(path)
+    if (as_folder or place != path) and not place.is_dir():
+        raise InputError(f"Cannot write to {place}, which is not a folder. Choose another place.")
+    if not os.access(place, os.W_OK):
+        raise InputError(f"Cannot write to {place}. Choose another place.")

@@ -1,14 +1,14 @@
 """How slow work reports on itself."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import msgspec
 
 from thinkin.core.support.text import format_bytes
 
 
-class Progress(msgspec.Struct, frozen=True):
+class Progress(msgspec.Struct, frozen=True, tag=True):
     stage: str
     done: float = 0
     total: float = 0
@@ -24,10 +24,19 @@ class Progress(msgspec.Struct, frozen=True):
 
 
 Report = Callable[[Progress], None]
+_Item = TypeVar("_Item")
 
 
 def ignore(_: Progress) -> None:
     pass
+
+
+def in_batches(
+    items: Sequence[_Item], size: int, stage: str, report: Report
+) -> Iterator[Sequence[_Item]]:
+    for start in range(0, len(items), size):
+        report(Progress(stage, start, len(items)))
+        yield items[start : start + size]
 
 
 def silent_bar(on_update: Callable[[float, float], None]) -> Any:

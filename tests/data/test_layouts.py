@@ -1,6 +1,8 @@
 """Published layouts load as they are, and no file is read in a wrong encoding."""
 
 import random
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -115,11 +117,11 @@ def test_a_wrong_encoding_is_named(read, content, encoding, message):
         read(content, encoding=encoding)
 
 
-@pytest.mark.parametrize("reader", [read_prompts, read_training_text])
+@pytest.mark.parametrize("reader", [read_prompts, partial(read_training_text, folder=Path("lens"))])
 def test_free_text_has_nothing_to_bear_out_a_guess(tmp_path, reader):
     (path := tmp_path / "text.txt").write_text("夜の音楽", "euc_jp")
     with pytest.raises(InputError, match="--encoding"):
-        reader(path)
+        reader(path, None)
     assert "夜の音楽" in repr(reader(path, "euc_jp"))
 
 

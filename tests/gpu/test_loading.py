@@ -18,7 +18,7 @@ from thinkin.core.hardware.parts import parts_of
 from thinkin.core.hub.spec import ModelSpec
 from thinkin.core.loading import diagnosis, loader
 from thinkin.core.loading.loader import load_model
-from thinkin.core.products.quantising import quantising
+from thinkin.core.products import quantising
 from thinkin.tui.cli import run
 
 GB = 10**9
@@ -36,7 +36,7 @@ def llama():
     return network, parts_of(network)
 
 
-def bytes_by_device(network, placement, quantize):
+def bytes_by_device(network, chosen, quantize):
     used = dict.fromkeys(chosen.devices, 0)
     for name, weight in network.named_parameters():
         holder = next(
@@ -54,8 +54,8 @@ def test_what_is_accepted_has_room_on_every_device(llama, free, quantize):
     with simulated_gpus(*(int(size * GB) for size in free)):
         chosen = placement.place(ModelSpec("13b", quantize), 13e9, parts=parts)
     assert chosen.devices != ("cpu",)
-    for name, size in bytes_by_device(network, placement, quantize).items() if chosen.fits else ():
-        assert size * 1.1 <= placement.rooms[name]
+    for name, size in bytes_by_device(network, chosen, quantize).items() if chosen.fits else ():
+        assert size * 1.1 <= chosen.rooms[name]
     if sum(free) > (17 if quantize else 33):
         assert chosen.fits and "cpu" not in chosen.devices
 

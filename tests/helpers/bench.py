@@ -6,7 +6,8 @@ from thinkin.core.engine import messages, worker
 from thinkin.core.engine.messages import Job, LensTask
 from thinkin.core.engine.queue import JobQueue
 from thinkin.core.hub.spec import ModelSpec
-from thinkin.core.probes.query import LensQuery, Probe
+from thinkin.core.probes.probe import Probe
+from thinkin.core.probes.query import LensQuery
 
 
 class Bench:
@@ -19,7 +20,7 @@ class Bench:
 
     def ask(self, model, prompt="music", focus=None, lens=None, **settings):
         number = next(self._numbers)
-        task = LensTask(LensQuery(prompt, probe=Probe(tuned_lens=lens)), focus)
+        task = LensTask(LensQuery(prompt, probe=Probe(lens=lens)), focus)
         spec = model if isinstance(model, ModelSpec) else ModelSpec(str(model))
         self.queue.add(number, Job(spec, task, **settings))
         return number

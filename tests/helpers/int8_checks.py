@@ -5,7 +5,7 @@ import itertools
 import torch
 
 from thinkin.core.products import int8
-from thinkin.core.products.int8_packed import PackedCodes
+from thinkin.core.products.int8_prepacked import PrepackedCodes
 
 
 def _assert_right(product, x, codes, given, tolerance):
@@ -22,7 +22,7 @@ def _codes(*shape):
 def chosen_product_is_right():
     codes = _codes(1536, 1536)
     method = int8.choose_method(codes, torch.ones(1536), torch.float32)
-    given = PackedCodes(codes.clone()) if method.packed else codes
+    given = PrepackedCodes(codes.clone()) if method.prepacked else codes
     _assert_right(method.product, torch.randn(9, 1536).sign(), codes, given, 1e-5)
 
 

@@ -3,12 +3,17 @@
 import csv
 
 import numpy as np
+from rich.console import Console
 
-from thinkin.core.probes.intervention import Shift
+from thinkin.core.interventions.shift import Shift
+from thinkin.core.present.kind import page_of
+from thinkin.core.probes.probe import Probe
 from thinkin.core.results.grid import Grid, TokenTrack
 from thinkin.core.results.study import StudyItem, StudyRun
 from thinkin.core.results.words import WordScore
 from thinkin.core.study.curves import restyle
+from thinkin.tui.draw.colours import Ink
+from thinkin.tui.draw.page import TextRenderer
 
 AWKWARD = (
     "</td><script>alert(1)</script>",
@@ -58,7 +63,9 @@ def made_grid(texts=AWKWARD, positions=3, layers=(0, 0.5, 1, 1.5, 2), k=2, **cha
         "overlaps": [("en", "ja")],
         "languages": {"en": share, "ja": 1 - share},
         "lens": "my-tuned-lens",
-        "shift": Shift(layer=1, vector=(0.5, -0.25), description="en toward ja"),
+        "probe": Probe(
+            interventions=[Shift(layer=1, vector=(0.5, -0.25), description="en toward ja")]
+        ),
     }
     return Grid(**fields | changes)
 
@@ -96,3 +103,9 @@ def made_study(items=4, layers=5, seed=0, text="=1+1", **changes):
 def read_table(path, measure=None):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return [row for row in csv.DictReader(file) if measure in (None, row.get("measure"))]
+
+
+def terminal_text(runs, width=200):
+    """What a command prints."""
+    renderer = TextRenderer(Console(), Ink(None), width)
+    return "\n".join(line.plain for line in renderer.page(page_of(runs)))

@@ -4,8 +4,9 @@ from pathlib import Path
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
-SHARED = Path(__file__).resolve().parents[3] / "shared"
-SAVED = Path(__file__).resolve().parents[1] / "saved"
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
+SAVED = ROOT / "tests" / "saved"
 """Files of earlier versions."""
 
 _MERGED = [" the", " is", " in", "music", " music", "night", "音楽", "夜", "日本語", "[/INST]"]

@@ -53,9 +53,11 @@ def layer_tables(network, states):
         yield from finish(network, some.flatten(0, 1)).unflatten(0, some.shape[:2])
 
 
-def logprobs(network, ids, positions=slice(None)):
-    """[layer][position][vocabulary]"""
-    states = residual_stream(network, ids)[:, positions]
+@torch.no_grad()
+def logprobs(network, ids, positions=slice(None), lens=lambda layer, state: state):
+    """[layer][position][vocabulary]. `lens` maps every layer's states but the last's."""
+    *inner, last = residual_stream(network, ids)[:, positions]
+    states = torch.stack([*(lens(layer, state) for layer, state in enumerate(inner)), last])
     return torch.stack(list(layer_tables(network, states)))
 
 
@@ -63,11 +65,24 @@ def bits(logprobs):
     return -(logprobs.exp() * logprobs).sum(-1) / math.log(2)
 
 
-def word_logprob(network, prompt_ids, sequences):
+def word_logprob(network, prompt_ids, sequences, **how):
     """[layer], from one whole run for each sequence."""
     totals = []
     for sequence in sequences:
         ids = [*prompt_ids, *sequence[:-1]]
-        table = logprobs(network, ids, slice(len(prompt_ids) - 1, None))
+        table = logprobs(network, ids, slice(len(prompt_ids) - 1, None), **how)
         totals.append(table[:, range(len(sequence)), list(sequence)].sum(1))
     return torch.stack(totals).logsumexp(0).numpy()
+
+
+def changing(network, layer, change):
+    """A context in which the stream after that block goes through `change`."""
+    return block_list(network)[layer - 1].register_forward_hook(lambda _, __, out: change(out))
+
+
+def assert_study_agrees(run, network, **how):
+    assert run.items
+    for item in run.items:
+        for word in *item.words.values(), *item.control.values():
+            expected = word_logprob(network, item.token_ids, word.sequences, **how)
+            torch.testing.assert_close(word.logprob, expected, atol=2e-3, rtol=0)

@@ -21,8 +21,9 @@ def save_lens(folder, modules, **config):
     return folder
 
 
-@torch.no_grad()
 def tuned_logprobs(network, modules, ids):
-    *inner, last = oracle.residual_stream(network, ids)
-    states = [state + module(state) for state, module in zip(inner, modules, strict=True)]
-    return torch.stack([oracle.finish(network, state) for state in (*states, last)])
+    return oracle.logprobs(network, ids, lens=through(modules))
+
+
+def through(modules):
+    return lambda layer, state: state + modules[layer](state)

@@ -4,7 +4,7 @@ import torch
 
 from tests.helpers.models import SMOLLM
 from thinkin.core import load
-from thinkin.core.probes.query import Probe
+from thinkin.core.probes.probe import Probe
 
 PROMPTS = [
     "The Eiffel Tower is in the city of",

@@ -22,9 +22,9 @@ def main(name):
         started = time.process_time()
         direction = model.language_direction(source, target)
         print(f"{source}→{target}: measured in {time.process_time() - started:.1f} s of CPU time")
-        parallel = prompt_pairs(source, target)
-        choosing = replace(parallel, held_out=parallel.held_out[:CHOOSING_ROWS])
-        testing = replace(parallel, held_out=parallel.held_out[CHOOSING_ROWS:])
+        pairs = prompt_pairs(source, target)
+        choosing = replace(pairs, held_out=pairs.held_out[:CHOOSING_ROWS])
+        testing = replace(pairs, held_out=pairs.held_out[CHOOSING_ROWS:])
 
         def moved(words, shift, limit=None):
             trial = try_shift(model, words, shift, limit)

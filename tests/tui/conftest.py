@@ -21,6 +21,7 @@ from thinkin.tui.cli import TORCH_SETTINGS
 from thinkin.tui.screen import MainScreen
 from thinkin.tui.state.autosave import Autosave
 from thinkin.tui.state.context import Context
+from thinkin.tui.state.viewed import ViewedResult
 from thinkin.tui.state.workspace import Workspace
 
 
@@ -90,17 +91,20 @@ class Driver:
 def explorer(engine_server, tiny_folder):
     @asynccontextmanager
     async def open_explorer(size=(120, 36), *, saved=(), workspace=None, command=None, **changes):
-        autosave = Autosave()
-        engine = Engine(command or engine_server[1])
-        engine.is_remote = command is not None
         start = Workspace(
             model=ModelSpec(str(tiny_folder)),
             prompt="the music in 日本語: ",
             words={"en": "night", "ja": "夜"},
         )
-        workspace = workspace or start.changed(**changes)
-        context = Context(workspace, autosave, read_config(), engine, saved)
-        async with Explorer(lambda: context).run_test(size=size) as pilot:
+        viewed = ViewedResult(saved)
+        workspace = workspace or (viewed.workspace(start) if saved else start.changed(**changes))
+
+        def prepare(app):
+            engine = Engine(command or engine_server[1], app.redraw)
+            engine.is_remote = command is not None
+            return Context(app, workspace, Autosave(app.warn), read_config(), engine, viewed)
+
+        async with Explorer(prepare).run_test(size=size) as pilot:
             while not isinstance(pilot.app.screen, MainScreen):
                 await pilot.pause()
             driver = Driver(pilot)

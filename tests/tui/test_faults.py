@@ -27,11 +27,11 @@ async def test_the_engine_is_killed(explorer, engine_server, deeper_folder, stag
             app.context.update(model=ModelSpec(str(deeper_folder)))
         else:
             app.context.update(prompt="xy" * 2000)
-            await app.until(lambda: app.pane.tracker.current)
+            await app.until(lambda: app.pane.cursor.tracker.current)
         kill_engines(engine_server)
         await app.see("The engine was killed")
         await app.press("j", "r")
-        assert app.pane.tracker.complete
+        assert app.pane.cursor.tracker.complete
 
 
 async def test_the_engine_is_killed_in_a_study_and_finished_items_stay(explorer, engine_server):
@@ -65,7 +65,7 @@ async def test_escape_cancels_a_grid_and_keeps_the_model(explorer):
         app.main.action_escape()
         await app.see("Cancelled")
         await app.press("r")
-        assert app.pane.tracker.complete
+        assert app.pane.cursor.tracker.complete
         assert app.context.engine.process is process
 
 
@@ -142,4 +142,4 @@ async def test_a_banner_before_the_engine_is_skipped(explorer, engine_server):
     async with explorer(command=[*command, *engine_server[1]]) as app:
         await app.settle()
         assert app.context.engine.link is Link.READY
-        assert app.pane.tracker.complete
+        assert app.pane.cursor.tracker.complete

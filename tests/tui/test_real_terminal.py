@@ -44,7 +44,7 @@ def test_a_first_run_on_the_real_starter_model(terminal, tmp_path):
     app.press("q")
     app.wait_for("exit=0", seconds=10)
     assert_all_end(processes)
-    assert Autosave().restore().prompt == "The Eiffel Tower is in、日本の首都q\n[/INST] "
+    assert Autosave(pytest.fail).restore().prompt == "The Eiffel Tower is in、日本の首都q\n[/INST] "
 
 
 @pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL])
@@ -63,7 +63,7 @@ def test_nothing_is_lost_and_no_process_is_left(tiny_folder, ending):
             session.until_quiet(10)
         session.process.wait(10)
     assert_all_end(engines)
-    restored = Autosave().restore()
+    restored = Autosave(pytest.fail).restore()
     assert (restored.prompt, restored.words) == ("one two", {"ja": "夜"})
     assert restored.model.name == str(tiny_folder)
 

@@ -14,7 +14,7 @@ from textual.keys import _character_to_key
 from thinkin.core.hub.spec import ModelSpec
 
 # Left out: quitting, $EDITOR, and the dialogs that would reach for other models or files.
-KEYS = [*"12411hjklHLgG0$][tJKpPnNfo+-zauAyrbwcR/?BD", "space", "tab", "enter", "escape"]
+KEYS = [*"124115hjklHLgG0$][tJKpPnNfo+-zauAyrbwcR/?BD", "space", "tab", "enter", "escape"]
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ async def assert_the_right_grid_comes(app, spec, model):
     await app.press("escape", "escape", "escape", "1")
     app.context.update(model=spec, beside=None, prompt=app.now.prompt + "end", chat=False)
     await app.press("r")
-    expected = model.lens(app.now.prompt, 8, sublayers=app.now.sublayers)
+    expected = model.lens(app.now.prompt, 8, sublayers=app.now.probe.sublayers)
     np.testing.assert_allclose(app.grid.top_probs, expected.top_probs, atol=1e-4)
 
 

@@ -1,1 +1,1 @@
-"""One module a command. Each imports what is slow inside `run`, so that help is quick."""
+"""One module a command. Its arguments are in `arguments`, so that help need not import it."""

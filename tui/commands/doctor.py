@@ -1,30 +1,24 @@
-"""Report on devices, memory, access to models and the terminal, with a remedy for each problem."""
+"""Runs `thinkin doctor`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from importlib.metadata import version
 
-if TYPE_CHECKING:
-    from rich.console import Console
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
 
-    from thinkin.core.support.diagnosis import Diagnosis
+from thinkin.core.support.diagnosis import Diagnosis
+from thinkin.core.support.errors import safe_message
+from thinkin.data.config import read_config
+from thinkin.data.errors import InputError
+from thinkin.tui.diagnosis import check_files, check_terminal
 
 _LIBRARIES = ("thinkin", "torch", "transformers", "bitsandbytes", "textual")
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    pass
-
-
 def run(args: Namespace) -> None:
-    from importlib.metadata import version
-
-    from rich.console import Console
-    from rich.padding import Padding
-    from rich.text import Text
-
-    from thinkin.core.support.errors import safe_message
-
     console, section = Console(highlight=False), ""
     console.print(Text(" · ".join(f"{name} {version(name)}" for name in _LIBRARIES)))
     for diagnosis in _findings(console):
@@ -39,13 +33,7 @@ def run(args: Namespace) -> None:
             )
 
 
-def _findings(console: "Console") -> "Iterator[Diagnosis]":
-    from contextlib import suppress
-
-    from thinkin.data.config import read_config
-    from thinkin.data.errors import InputError
-    from thinkin.tui.diagnosis import check_files, check_terminal
-
+def _findings(console: Console) -> Iterator[Diagnosis]:
     yield from check_terminal(console)
     yield from check_files()
     from thinkin.core.loading import diagnosis

@@ -1,13 +1,9 @@
-"""Serve models over standard input and output. The explorer starts this itself."""
+"""Runs `thinkin engine`."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from thinkin.data.errors import InputError
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    pass
 
 
 def run(args: Namespace) -> None:

@@ -1,24 +1,11 @@
-"""Show what language an LLM thinks in. With no command, this opens the explorer."""
+"""Runs `thinkin` with no command: the explorer."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from thinkin.tui.commands import arguments
-
 if TYPE_CHECKING:
     from thinkin.tui.state.workspace import Workspace
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("-p", "--prompt", help="the prompt to open, or - for standard input")
-    arguments.add_word_argument(parser)
-    add("--prompts", action="append", default=[], metavar="FILE", help="a file of prompts to list")
-    add("--top-k", type=int, metavar="K", help="tokens kept in each cell (default: 8)")
-    arguments.add_encoding_argument(parser, "the files of prompts")
-    arguments.add_model_arguments(parser)
-    arguments.add_engine_arguments(parser)
 
 
 def run(args: Namespace) -> int:
@@ -38,11 +25,13 @@ def _asked_for(args: Namespace) -> dict[str, Any]:
     """What the arguments set, checked before the screen opens."""
     from msgspec.structs import replace
 
-    from thinkin.core.probes.query import LensQuery, parse_words
+    from thinkin.core.probes.query import LensQuery
+    from thinkin.core.probes.words import parse_words
+    from thinkin.tui.commands.inputs import model_specs, read_prompt
 
     changes: dict[str, Any] = {}
     if args.prompt is not None:
-        prompt = arguments.read_prompt(args.prompt, args.encoding)
+        prompt = read_prompt(args.prompt, args.encoding)
         changes |= {"prompt": prompt, "words": {}, "tab": "lens"}
     if args.word:
         changes["words"] = parse_words(args.word)
@@ -55,7 +44,7 @@ def _asked_for(args: Namespace) -> dict[str, Any]:
             replace(spec, name=str(Path(spec.name).absolute()))
             if not args.via and Path(spec.name).is_dir()
             else spec
-            for spec in arguments.model_specs(args)
+            for spec in model_specs(args)
         )
         changes |= {"model": specs[0], "compared": specs, "studied": specs if specs[1:] else ()}
         changes |= {"beside": None, "tab": "compare" if specs[1:] else "lens"}

@@ -1,41 +1,32 @@
-"""Run the paper's five experiments, and write their figures, data and one HTML page.
+"""Runs `thinkin paper`."""
 
-Without -m or --preset, the models are the paper's. Run it again to resume.
-"""
-
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from thinkin.tui.commands import arguments, batch
-
-if TYPE_CHECKING:
-    from thinkin.core.study.paper import Experiment
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write")
-    batch.add_plan_arguments(parser)
-    arguments.add_model_arguments(parser)
+from thinkin.core.export import FIGURE_SUFFIXES
+from thinkin.core.present.paper import overview
+from thinkin.core.results.output import OutputFolder, set_aside
+from thinkin.core.study.batch import Outcome
+from thinkin.core.study.paper import EXPERIMENTS, Experiment, Paper
+from thinkin.core.study.plan import StudyPlan
+from thinkin.core.study.settings import StudySettings
+from thinkin.core.support.options import given_options
+from thinkin.core.support.text import printable
+from thinkin.tui.commands.batch import is_leader, run_models
+from thinkin.tui.commands.inputs import model_specs
+from thinkin.tui.commands.results import inputs_of, print_text, say, say_beside
 
 
 def run(args: Namespace) -> None:
-    from thinkin.core.export import FIGURE_SUFFIXES
-    from thinkin.core.results.output import OutputFolder, set_aside
-    from thinkin.core.study.batch import Outcome
-    from thinkin.core.study.paper import EXPERIMENTS, Paper
-    from thinkin.tui.commands.results import inputs_of, say, say_beside
-
     def files_of(ids: Iterable[str]) -> list[str]:
         return [name + suffix for name in ids for suffix in (".json", ".csv", *FIGURE_SUFFIXES)]
 
-    paper = Paper(batch.plan_from(args, "translation", "ja"))
+    paper = Paper(StudyPlan("translation", "ja", **given_options(StudySettings, args)))
     args.preset = args.preset or (None if args.model else "paper")
-    specs = arguments.model_specs(args)
+    specs = model_specs(args)
     every = {experiment.id for experiment in EXPERIMENTS}
-    if batch.is_leader():
+    if is_leader():
         output = OutputFolder(args.output, ["index.html", *files_of(every)], inputs_of(args, specs))
         if lacking := " or ".join(paper.left_out):
             say(f"The word list has no {lacking}; studies that need them are left out.")
@@ -49,7 +40,7 @@ def run(args: Namespace) -> None:
         results = {f"{each.id}.json": each.runs for each in paper.experiments(outcomes)}
         folder = output.save(results, whole=len(outcomes) == len(specs))
 
-    error = batch.run_models(paper.batch, specs, args, save)
+    error = run_models(paper.batch, specs, args, save)
     if outcomes:
         experiments = paper.experiments(outcomes)
         not_run = every - {experiment.id for experiment in experiments}
@@ -61,12 +52,9 @@ def run(args: Namespace) -> None:
         raise error
 
 
-def _report(experiments: "list[Experiment]", folder: Path) -> None:
-    from thinkin.core.export.paper import write_paper
-    from thinkin.core.support.text import printable
-    from thinkin.tui.commands.results import plain_console
-    from thinkin.tui.draw.paper import print_paper
+def _report(experiments: list[Experiment], folder: Path) -> None:
+    from thinkin.core.export.paper import write_paper  # matplotlib, which only the leader needs
 
     page = write_paper(experiments, folder)
-    print_paper(experiments, plain_console())
+    print_text(lambda to: to.blocks(overview(experiments)))
     print(printable(str(page)))

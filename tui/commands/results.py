@@ -2,25 +2,31 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from rich.console import Console
+from rich.text import Text
 
 from thinkin.core.export import SUFFIXES
 from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.present.kind import page_of
+from thinkin.core.present.window import Selection
 from thinkin.core.results.documents import encode_result
 from thinkin.core.results.output import Inputs, OutputFile
 from thinkin.core.results.run import Run
 from thinkin.core.study.batch import Batch, EachModel, Outcome
 from thinkin.core.support.text import printable
 from thinkin.data.errors import InputError, ThinkinError
-from thinkin.tui.commands import batch
+from thinkin.tui.commands.batch import is_leader, run_models
+from thinkin.tui.draw.colours import Ink
+from thinkin.tui.draw.page import TextRenderer
 
 
-def plain_console() -> Console:
-    return Console(highlight=False, markup=False, emoji=False)
+def print_text(render: Callable[[TextRenderer], Iterable[Text]]) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    for line in render(TextRenderer(console, Ink.of(console), console.width)):
+        console.print(line, no_wrap=True, overflow="ellipsis")
 
 
 def say(message: str) -> None:
@@ -33,13 +39,13 @@ def say_beside(asked: object, written: object) -> None:
 
 
 def inputs_of(args: Namespace, specs: Sequence[ModelSpec]) -> Inputs:
-    named = (getattr(args, name, None) for name in ("words", "file", "tuned_lens"))
+    named = (getattr(args, name, None) for name in ("words", "file", "lens"))
     piped = "/dev/stdin" if getattr(args, "prompt", None) == "-" else None
     return (*named, piped, *(spec.name for spec in specs))
 
 
 def _output_of(args: Namespace, specs: Sequence[ModelSpec]) -> OutputFile | None:
-    if args.output is None or not batch.is_leader():
+    if args.output is None or not is_leader():
         return None
     output = OutputFile(args.output, inputs_of(args, specs))
     if output.path.suffix.lower() in {*SUFFIXES} - {".json"}:
@@ -54,7 +60,7 @@ def run_and_deliver(
     work: Batch | EachModel,
     specs: Sequence[ModelSpec],
     args: Namespace,
-    draw: Callable[[Any, Console], None],
+    colouring: str | None = None,
 ) -> None:
     """Whatever ends the work, the finished models are saved and printed."""
     output = _output_of(args, specs)
@@ -77,10 +83,10 @@ def run_and_deliver(
             if args.json:
                 sys.stdout.buffer.write(encode_result(runs))
             else:
-                draw(runs, plain_console())
+                print_text(lambda to: to.page(page_of(runs, Selection(colouring=colouring))))
 
     try:
-        error = batch.run_models(work, specs, args, finished, say_notes=args.json)
+        error = run_models(work, specs, args, finished, say_notes=args.json)
     finally:
         if runs:
             deliver()

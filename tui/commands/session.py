@@ -13,6 +13,7 @@ from rich.prompt import Confirm
 from rich.text import Text
 
 from thinkin.core.hub.spec import ModelSpec, short_name
+from thinkin.core.readout.lens import find_lens
 from thinkin.core.support.libraries import import_model_libraries
 from thinkin.core.support.progress import Progress
 from thinkin.core.support.text import format_bytes, printable
@@ -75,9 +76,10 @@ class Session:
         return model
 
     def fetch_lens(self, name: str) -> None:
-        from thinkin.core.lenses.tuned.download import find_lens
-
+        """Before any model, so that a wrong name costs no load."""
         self._model = short_name(name)
+        self.report(Progress("Starting"))
+        import_model_libraries()
         find_lens(name, self.report, self._confirm)
 
     def _confirm(self, plan: "Download") -> None:

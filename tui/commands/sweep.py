@@ -1,51 +1,33 @@
-"""Run every study of a TOML file on every model in it. Run it again to resume.
+"""Runs `thinkin sweep`."""
 
-tasks = ["translation", "cloze"]
-pairs = [["fr", "ja"], ["en", "zh"]]
-
-[[models]]
-name = "EleutherAI/pythia-410m"
-revisions = ["step1000", "step16000", "step143000"]
-"""
-
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from rich.text import Text
+
+from thinkin.core.export.checkpoints import export_checkpoints
+from thinkin.core.present.study import sweep_table
+from thinkin.core.results.output import OutputFolder, set_aside
+from thinkin.core.results.study import StudyRun
+from thinkin.core.study.batch import Batch, Outcome
+from thinkin.core.study.plan import StudyPlan
+from thinkin.core.study.settings import StudySettings
+from thinkin.core.study.sweep import Checkpoint, file_name, read_sweep, saved_studies
+from thinkin.core.support.options import given_options
+from thinkin.core.support.text import printable
 from thinkin.data.errors import InputError
-from thinkin.tui.commands import arguments, batch
-
-if TYPE_CHECKING:
-    from thinkin.core.study.plan import StudyPlan
-    from thinkin.core.study.sweep import Checkpoint
+from thinkin.tui.commands.batch import is_leader, run_models
+from thinkin.tui.commands.results import inputs_of, print_text, say
 
 _SUMMARY = "summary.csv"
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.formatter_class = RawDescriptionHelpFormatter
-    add = parser.add_argument
-    add("file", type=Path, metavar="FILE.toml")
-    add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write")
-    add("--dry-run", action="store_true", help="check the file, and list the results to be made")
-    batch.add_cache_argument(parser)
-    arguments.add_encoding_argument(parser, "the word list")
-    arguments.add_model_arguments(parser)
-
-
 def run(args: Namespace) -> None:
-    from thinkin.core.results.output import OutputFolder
-    from thinkin.core.study.batch import Batch, Outcome
-    from thinkin.core.study.sweep import file_name, read_sweep
-    from thinkin.core.support.text import printable
-    from thinkin.tui.commands.results import inputs_of
-
     if args.model or args.preset:
         raise InputError(f"A sweep takes its models from {args.file}. List them there.")
     sweep = read_sweep(
         args.file,
-        encoding=args.encoding,
-        cache=not args.no_cache,
+        given_options(StudySettings, args),
         quantize=args.quantize,
         dtype=args.dtype,
         device=args.device,
@@ -59,13 +41,15 @@ def run(args: Namespace) -> None:
             for point in sweep.checkpoints:
                 print(printable(str(args.output / folder / point.result_name)))
         return
-    if batch.is_leader():
+    if is_leader():
         own = {
             _SUMMARY,
             *(n for p in sweep.checkpoints for n in (p.result_name, p.chart_name) if n),
         }
         names = [Path(folder, name) for folder in folders for name in own]
-        output = OutputFolder(args.output, names, (*inputs_of(args, specs), sweep.words_file))
+        output = OutputFolder(
+            args.output, names, (*inputs_of(args, specs), sweep.words_file, sweep.plans[0].lens)
+        )
 
     waiting = list(sweep.checkpoints)
 
@@ -74,25 +58,18 @@ def run(args: Namespace) -> None:
         by_task = zip(folders, outcome.runs, strict=True)
         output.save({f"{folder}/{point.result_name}": [run] for folder, run in by_task}, whole=True)
 
-    error = batch.run_models(work, specs, args, save)
+    error = run_models(work, specs, args, save)
     for folder, plan in zip(folders, sweep.plans, strict=True) if len(waiting) < len(specs) else ():
         _report(args.output / folder, plan, sweep.checkpoints)
     if error:
         raise error
 
 
-def _report(folder: Path, plan: "StudyPlan", points: list["Checkpoint"]) -> None:
+def _report(folder: Path, plan: StudyPlan, points: list[Checkpoint]) -> None:
     """Covers every result of this study in the folder, whichever run made it.
 
     It reads one task's runs back, so that a whole sweep is never in memory at once.
     """
-    from thinkin.core.export.checkpoints import export_checkpoints
-    from thinkin.core.results.output import set_aside
-    from thinkin.core.results.study import StudyRun
-    from thinkin.core.study.sweep import saved_studies
-    from thinkin.tui.commands.results import plain_console, say
-    from thinkin.tui.draw.study import print_sweep
-
     runs, others = saved_studies(folder, plan, points)
     export_checkpoints(list(runs.values()), folder / _SUMMARY)
     charts = {point.chart_name: list[StudyRun]() for point in points if point.chart_name}
@@ -106,4 +83,4 @@ def _report(folder: Path, plan: "StudyPlan", points: list["Checkpoint"]) -> None
     others += [path for path in folder.glob("*-checkpoints.svg") if path.name not in drawn]
     if earlier := set_aside(folder, others):
         say(f"An earlier run's files, which do not belong with these, moved to {earlier}.")
-    print_sweep(list(runs.values()), plain_console())
+    print_text(lambda to: [*to.blocks([sweep_table(list(runs.values()))]), Text()])

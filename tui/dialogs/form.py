@@ -1,9 +1,9 @@
 """Asks for one or more values, and stays open until they are accepted."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,8 +12,9 @@ from textual.containers import Horizontal
 from textual.widgets import Label, Static
 
 from thinkin.core.support.errors import describe
+from thinkin.core.support.options import options_of, read_options
 from thinkin.core.support.text import printable
-from thinkin.data.errors import InputError, ThinkinError
+from thinkin.data.errors import ThinkinError
 from thinkin.tui.dialogs.dialog import Dialog, LineInput
 
 
@@ -25,12 +26,22 @@ class Field:
     choices: Sequence[str] = ()
 
 
-def number(values: dict[str, str], name: str) -> int | None:
-    """A field's whole number, or None where it is empty."""
-    try:
-        return int(values[name]) if values[name].strip() else None
-    except ValueError as error:
-        raise InputError(f"{name} must be a whole number, not {values[name]!r}.") from error
+def option_fields(struct: Any, last: Mapping[str, str]) -> list[Field]:
+    """A field for each of a struct's options, filled in as it was `last`."""
+    fields = []
+    for option in options_of(struct).values():
+        yes_or_no = ("yes", "no") if option.default else ("no", "yes")
+        choices = yes_or_no if option.type is bool else option.choices
+        if label := option.label:
+            first = option.blank if option.choices else option.example
+            fields.append(Field(label, last.get(label, first), option.blank, choices))
+    return fields
+
+
+def option_values(struct: Any, values: Mapping[str, str]) -> dict[str, Any]:
+    """What was typed into those fields, as the struct's keywords."""
+    labels = {name: option.label for name, option in options_of(struct).items()}
+    return read_options(struct, {name: values[label] for name, label in labels.items() if label})
 
 
 class _Choice(Static, can_focus=True):
@@ -84,8 +95,8 @@ class Form(Dialog[None]):
         }
 
     def compose(self) -> ComposeResult:
-        several = len(self._inputs) > 1
-        with self.frame(self._heading, "↑↓ field · " * several + "enter accept · esc cancel"):
+        hint = "enter accept · esc cancel"
+        with self.frame(self._heading, f"↑↓ field · {hint}" if len(self._inputs) > 1 else hint):
             for name, control in self._inputs.items():
                 yield Horizontal(Label(Text(name)), control, classes="field")
             explanation = printable(self._explanation, keep_newlines=True)

@@ -11,13 +11,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from thinkin.core.engine.messages import ListModels, ModelInfo
-from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.engine.messages import ListModels
+from thinkin.core.hub.spec import ModelInfo, ModelSpec
 from thinkin.core.support.text import format_bytes, printable
 from thinkin.data.presets import KNOWN_MODELS
 from thinkin.tui.dialogs.dialog import Dialog
 from thinkin.tui.dialogs.form import Field, Form
-from thinkin.tui.draw.labels import fit
+from thinkin.tui.draw.labels import fit_text
 from thinkin.tui.keys import MOVEMENT
 from thinkin.tui.state.context import Context
 from thinkin.tui.widgets.rows import Rows
@@ -74,8 +74,8 @@ class ModelPicker(Dialog[tuple[ModelSpec, ...]]):
         return replace(self._template, name=name, quantize=self._quantize)
 
     def compose(self) -> ComposeResult:
-        hint = "space tick · " * self._several + "enter choose · 8 8-bit · 4 4-bit · / other · esc"
-        with self.frame("Models", hint):
+        hint = "enter choose · 8 8-bit · 4 4-bit · / other · esc"
+        with self.frame("Models", f"space tick · {hint}" if self._several else hint):
             yield self._rows
             yield self._details
 
@@ -98,7 +98,7 @@ class ModelPicker(Dialog[tuple[ModelSpec, ...]]):
     def _heading(self, width: int) -> Text:
         switch = f"    [{'x' if self._quantize else ' '}] {self._quantize or '8bit'}"
         columns = _COLUMNS.format("size", "download", "memory")
-        return Text.assemble((fit(switch, width - len(columns)), "bold"), (columns, "dim"))
+        return Text.assemble((fit_text(switch, width - len(columns)), "bold"), (columns, "dim"))
 
     def _row(self, item: str | _Preset, width: int) -> Text:
         if isinstance(item, _Preset):
@@ -113,14 +113,14 @@ class ModelPicker(Dialog[tuple[ModelSpec, ...]]):
         )
         place = "downloaded" if info.downloaded else ""
         if info.download_size:
-            place = "! " * bool(info.problem) + format_bytes(info.download_size)
+            place = ("! " if info.problem else "") + format_bytes(info.download_size)
         verdict = " cpu" if info.fits and info.slow else "fits" if info.fits else "  no"
         memory = f"{format_bytes(info.needed)} {verdict}" if info.needed else ""
         columns = _COLUMNS.format(size, place or ("!" if info.problem else "…"), memory)
         mark = "[x] " if item in self._ticked else "[ ] "
         mark = mark if self._several else "  • " if item in self._ticked else "    "
         name = item if len(item) <= width - len(columns) - 5 else "…/" + item.rpartition("/")[2]
-        line = fit(mark + printable(name), width - len(columns)) + columns
+        line = fit_text(mark + printable(name), width - len(columns)) + columns
         return Text.assemble((line, "dim" if info.fits is False else ""))
 
     def _describe(self) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from thinkin.core.probes.query import parse_words
+from thinkin.core.probes.words import parse_words
 from thinkin.data.prompts import translations
 from thinkin.tui.dialogs.form import Field, Form
 from thinkin.tui.state import library

@@ -3,57 +3,35 @@
 import asyncio
 from collections.abc import Callable
 
-from thinkin.core.probes.query import SCORINGS
+from thinkin.core.probes.probe import LOGIT, Probe
 from thinkin.core.study.plan import StudyPlan
-from thinkin.data.languages import list_codes
-from thinkin.data.tasks import TASKS
-from thinkin.data.wordlist import read_words
-from thinkin.tui.dialogs.form import Field, Form, number
-from thinkin.tui.dialogs.saving import ENCODING, typed_path
+from thinkin.core.study.settings import StudySettings
+from thinkin.tui.dialogs.form import Form, option_fields, option_values
 
-_FIELDS = (
-    Field("Task", choices=TASKS),
-    Field("Source", "fr", "for translation only"),
-    Field("Target", "ja"),
-    Field("Track", "", "en, ja and the source"),
-    Field("Word list", "", "built in, or a CSV, TSV or xlsx file"),
-    Field("Limit", "", "every row"),
-    Field("Shots", "", "as in the paper"),
-    Field("Seed", "0"),
-    Field("Synonyms", choices=("no", "yes")),
-    Field("Scoring", choices=SCORINGS),
-    Field("Control", choices=("yes", "no")),
-    Field("Cache", choices=("yes", "no")),
-    ENCODING,
+_ABOUT = (
+    "Enter runs it, and finished items are kept for next time. Lens is a folder or a Hub id. "
+    "Intervene takes a text such as: shift ja zh layer=12"
 )
 
 
-def plan_from(values: dict[str, str]) -> StudyPlan:
-    """Reads the word list and checks everything, which can take a moment."""
-    file, encoding = values["Word list"].strip(), values["Encoding"].strip() or None
-    plan = StudyPlan(
-        task=values["Task"],
-        source=values["Source"].strip(),
-        target=values["Target"],
-        track=list_codes(values["Track"]) or None,
-        words=read_words(typed_path(file), encoding) if file else None,
-        limit=number(values, "Limit"),
-        shots=number(values, "Shots"),
-        seed=number(values, "Seed") or 0,
-        synonyms=values["Synonyms"] == "yes",
-        scoring=values["Scoring"],
-        control=values["Control"] == "yes",
-        cache=values["Cache"] == "yes",
-    )
-    plan.items()
-    return plan
+def study_form(
+    last: dict[str, str], run: Callable[[dict[str, str], StudyPlan], None], *, is_remote: bool
+) -> Form:
+    def checked_plan(values: dict[str, str]) -> StudyPlan:
+        plan = StudyPlan(**option_values(StudySettings, values))
+        plan.items()
+        if not is_remote:  # a probe's files are the engine's
+            plan.probe.check()
+        return plan
 
-
-def study_form(last: dict[str, str], run: Callable[[dict[str, str], StudyPlan], None]) -> Form:
     async def accept(values: dict[str, str]) -> None:
-        run(values, await asyncio.to_thread(plan_from, values))
+        run(values, await asyncio.to_thread(checked_plan, values))
 
-    if "Cache" not in last and last.get("Track") == "en,ja":  # the default of 0.2, as it was saved
-        last = last | {"Track": ""}
-    fields = [Field(f.name, last.get(f.name, f.value), f.placeholder, f.choices) for f in _FIELDS]
-    return Form("Study", fields, accept, "Enter runs it. Finished items are kept for next time.")
+    task, target, source, *rest = option_fields(StudySettings, last)
+    return Form("Study", [task, source, target, *rest], accept, _ABOUT)
+
+
+def probe_values(probe: Probe) -> dict[str, str]:
+    """What to fill in, to study through the Lens tab's lens and under its interventions."""
+    lens = "" if probe.lens == LOGIT else probe.lens
+    return {"Lens": lens, "Intervene": "; ".join(e.asked for e in probe.interventions if e.asked)}

@@ -1,1 +1,1 @@
-"""The four tabs."""
+"""The tabs, and the parts that they are composed of."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual import events
@@ -10,18 +10,15 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from thinkin.core.hub.spec import ModelSpec, short_name
-from thinkin.core.results.grid import Grid
 from thinkin.core.results.output import OutputFile
 from thinkin.core.results.run import Run
-from thinkin.core.results.study import StudyRun
 from thinkin.core.support.files import write_atomically
 from thinkin.core.support.text import printable
 from thinkin.data.errors import InputError
-from thinkin.tui.keys import keys_for
 from thinkin.tui.state.context import Context
-from thinkin.tui.state.trackers import CANCELLED, JobTracker
+from thinkin.tui.state.trackers import JobTracker
 
-Runs = Sequence[Grid] | Sequence[StudyRun]
+_Part = TypeVar("_Part")
 Saving = tuple[str, str, Callable[[OutputFile], Path]]
 """A file's name, the formats on offer, and what writes the tab and says where it went."""
 
@@ -36,6 +33,13 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
         super().__init__()
         self.context = context
 
+    def add_part(self, part: _Part) -> _Part:
+        """The part's `action_` methods become the tab's, for its keys and the palette."""
+        for name in dir(part):
+            if name.startswith("action_"):
+                setattr(self, name, getattr(part, name))
+        return part
+
     def sync(self) -> None:
         """Bring the tab in line with the workspace and the results so far."""
         raise NotImplementedError
@@ -49,17 +53,20 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
 
     def leave(self) -> None:
         """Another tab is shown."""
+        for tracker in self.trackers():
+            tracker.leave()
 
     def retry(self) -> None:
-        """Ask again for whatever failed or was cancelled."""
+        for tracker in self.trackers():
+            tracker.retry()
 
     def go_back(self) -> bool:
         """Esc. Returns False to have work cancelled instead."""
         return False
 
     def cancel(self) -> None:
-        for tracker in self.trackers():
-            tracker.stop(CANCELLED)
+        for tracker in self.jobs():
+            tracker.cancel()
 
     def zoom(self) -> None:
         pass
@@ -85,21 +92,26 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
         if not self.context.live:
             return Text("saved result", "dim")
         spec = trackers[0].spec if trackers else None
-        if spec is None or spec not in self.context.loaded:
+        if spec is None or spec not in self.context.models.loaded:
             return Text()
-        placement = self.context.loaded[spec].description
+        placement = self.context.models.loaded[spec].description
         return Text(printable(f"{short_name(spec.name)} · {placement}"))
 
     def copied_text(self) -> str:
         raise NotImplementedError
 
-    def runs(self) -> Runs:
+    def runs(self) -> Sequence[Run]:
         """What is saved. Raises InputError while there is nothing whole to save."""
-        raise NotImplementedError
+        if any(tracker.busy for tracker in self.trackers()):
+            raise InputError("The result is still being computed. Save it when it is whole.")
+        if runs := [tracker.result for tracker in self.trackers() if tracker.result]:
+            return runs
+        resume = f" Press {self.context.key('retry')} to try again." if self.trackers() else ""
+        raise InputError(f"There is no whole result to save yet.{resume}")
 
     def saving(self) -> Saving:
         runs, text = self.runs(), self.copied_text()
-        colouring, whole = self.saved_colouring(), len(runs) == len(self.trackers())
+        colouring, whole = self.saved_colouring(), len(runs) >= len(self.trackers())
 
         def write_runs(runs: Sequence[Run], path: Path) -> None:
             from thinkin.core.export import export
@@ -121,16 +133,6 @@ class Pane(Widget, can_focus=True, inherit_bindings=False):
 
     def saved_colouring(self) -> str | None:
         return None
-
-    def key(self, name: str) -> str:
-        return keys_for(name, self.context.config.keys)[0]
-
-    def say(self, message: str) -> None:
-        self.notify(printable(message, keep_newlines=True), markup=False)
-
-    def require_live(self) -> None:
-        if not self.context.live:
-            raise InputError(f"This needs the model. Press {self.key('retry')} to load it.")
 
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         self.action_move(*((1, 0) if event.shift else (0, 1)))

@@ -20,11 +20,12 @@ from thinkin.tui.dialogs.dialog import LineInput
 from thinkin.tui.dialogs.form import Field, Form
 from thinkin.tui.dialogs.prompting import bookmark_form
 from thinkin.tui.dialogs.saving import ENCODING, typed_path
-from thinkin.tui.draw.labels import fit
+from thinkin.tui.draw.labels import fit_text
 from thinkin.tui.panes.pane import Pane, Saving
 from thinkin.tui.state import library
 from thinkin.tui.state.catalogue import Catalogue
 from thinkin.tui.state.context import Context
+from thinkin.tui.state.playlist import Playlist
 from thinkin.tui.widgets.rows import Rows
 
 _PREVIEW_CHARACTERS = 2000
@@ -37,7 +38,7 @@ class PromptsPane(Pane):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._catalogue = Catalogue(context)
-        self._search = LineInput(placeholder=f"{self.key('find')} to search")
+        self._search = LineInput(placeholder=f"{context.key('find')} to search")
         self._rows: Rows[PromptEntry] = Rows(self._row, self._groups, "Nothing matches.")
         self._preview = Static(classes="preview")
         self._group = 0
@@ -83,14 +84,16 @@ class PromptsPane(Pane):
         line = Text(f"{len(self._rows.items):>7,} ", "dim")
         groups = self._catalogue.groups
         for index, group in list(enumerate(groups))[max(self._group - width // 20, 0) :]:
-            line.append(f" {printable(group)} ", "not dim bold reverse" * (index == self._group))
+            line.append(
+                f" {printable(group)} ", "not dim bold reverse" if index == self._group else ""
+            )
         return line
 
     def _row(self, entry: PromptEntry, width: int) -> Text:
         last = entry.text.rstrip("\n").rpartition("\n")[2][: 2 * width]
-        title = fit(printable(entry.title[:200]), width // 3) + " " if entry.title else ""
+        title = fit_text(printable(entry.title[:200]), width // 3) + " " if entry.title else ""
         return Text.assemble(
-            (f" {fit(printable(entry.group), 12)}", "dim"), " ", title, printable(last)
+            (f" {fit_text(printable(entry.group), 12)}", "dim"), " ", title, printable(last)
         )
 
     def _describe(self) -> None:
@@ -138,12 +141,12 @@ class PromptsPane(Pane):
         try:
             self.action_open()
         except InputError as error:
-            self.say(str(error))
+            self.context.say(str(error))
 
     def action_open(self) -> None:
         context, entry = self.context, self._entry
         context.autosave.remember(context.workspace)
-        context.playlist, context.playing = self._rows.items, self._rows.index
+        context.playlist = Playlist(self._rows.items, self._rows.index)
         context.open_prompt(entry.text, entry.words, tab=context.last_prompt_tab)
 
     async def action_bookmark(self) -> None:
@@ -172,7 +175,7 @@ class PromptsPane(Pane):
             self.context.autosave.remember(
                 self.context.workspace.changed(prompt=entry.text, words=entry.words)
             )
-            self.say(f"Removed the bookmark {entry.title!r}. Its prompt is in the history.")
+            self.context.say(f"Removed the bookmark {entry.title!r}. Its prompt is in the history.")
         elif kept != files:
             self.context.update(prompt_files=kept)
         else:

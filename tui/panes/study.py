@@ -1,8 +1,6 @@
 """The Study tab: curves over a word list, and the items behind them."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from rich.text import Text
@@ -11,31 +9,29 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from thinkin.core.hub.spec import ModelSpec, short_name
+from thinkin.core.present.blocks import Chart, Panel
+from thinkin.core.present.captions import probe_labels, task_title
 from thinkin.core.present.colours import language_colours
 from thinkin.core.present.remarks import from_cache
-from thinkin.core.results.privacy import shareable
-from thinkin.core.results.study import Curve, StudyItem, StudyRun
-from thinkin.core.study.curves import (
-    counted_items,
-    paired_difference,
-    paired_items,
-    rivals_of,
-    summary_of,
-)
+from thinkin.core.present.study import difference_text, study_panel
+from thinkin.core.probes.probe import Probe
+from thinkin.core.results.study import StudyRun
+from thinkin.core.study.curves import paired_difference, paired_items, rivals_of
 from thinkin.core.study.plan import StudyPlan
 from thinkin.core.support.text import layer_label, printable, probability
-from thinkin.data.errors import InputError
 from thinkin.tui import keys
-from thinkin.tui.dialogs.study_setup import study_form
-from thinkin.tui.draw.chart import Series, ceiling_for, series_of
-from thinkin.tui.draw.labels import fit
-from thinkin.tui.draw.study import difference_line, study_lines, study_title
-from thinkin.tui.panes.panelled import PanelledPane
-from thinkin.tui.state.context import Context, spec_of, typed_words
+from thinkin.tui.dialogs.study_setup import probe_values, study_form
+from thinkin.tui.draw.labels import wrap
+from thinkin.tui.draw.page import first_notes
+from thinkin.tui.draw.table import copied_summaries, summary_lines
+from thinkin.tui.panes.depth_cursor import DepthCursor
+from thinkin.tui.panes.pane import Pane
+from thinkin.tui.panes.study_items import StudyItems
+from thinkin.tui.state.context import Context
 from thinkin.tui.state.study_tracker import StudyTracker
-from thinkin.tui.widgets.lines import wrap
+from thinkin.tui.state.viewed import spec_of, typed_words
 from thinkin.tui.widgets.notice import notice_lines
-from thinkin.tui.widgets.rows import Rows
+from thinkin.tui.widgets.panels import PanelRow
 
 _CHARTS = {
     "words": "mean probability; dotted: another row's words",
@@ -45,7 +41,7 @@ _CHARTS = {
 }
 
 
-class StudyPane(PanelledPane):
+class StudyPane(Pane):
     KEYS: ClassVar[list[Binding]] = [*keys.STUDY, keys.COMPARE[1]]
     BINDINGS: ClassVar[list[BindingType]] = [*keys.MOVEMENT, *KEYS]
     SEVERAL_MODELS: ClassVar[bool] = True
@@ -53,21 +49,19 @@ class StudyPane(PanelledPane):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._heading = Static(classes="heading")
-        self._items: Rows[StudyItem] = Rows(self._item_row, self._item_heading, "No items yet.")
-        self._items.display = False
+        self.panels = PanelRow(self._draw_panel)
+        self.cursor = self.add_part(DepthCursor(context, self.panels, self.shown_runs))
+        self._items = self.add_part(StudyItems(self.cursor))
         self._plan: StudyPlan | None = None
-        self._chart, self._order = "words", 0
-        self._trackers = [self._saved_tracker(run) for run in context.saved_studies]
-        self._band = next((run.band for run in context.saved_studies), "gaussian")
-        self._only_correct = any(run.only_correct for run in context.saved_studies)
-
-    def _saved_tracker(self, run: StudyRun) -> StudyTracker:
-        tracker = StudyTracker(self.context, self.context.on_change)
-        tracker.spec, tracker.run = spec_of(run), run
-        return tracker
+        self._offered_probe = probe_values(Probe())
+        saved = context.viewed.studies
+        self._trackers = [StudyTracker(context, spec_of(run), run) for run in saved]
+        self._chart = "words"
+        self._band = saved[0].band if saved else "gaussian"
+        self._only_correct = any(run.only_correct for run in saved)
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self.panels, self._items)
+        yield from (self._heading, self.panels, self._items.rows)
 
     def trackers(self) -> Sequence[StudyTracker]:
         return self._trackers
@@ -75,23 +69,8 @@ class StudyPane(PanelledPane):
     def shown_runs(self) -> list[StudyRun]:
         return [tracker.run for tracker in self._trackers if tracker.run]
 
-    def runs(self) -> list[StudyRun]:
-        if any(tracker.busy for tracker in self._trackers):
-            raise InputError("The study is not finished. Save it when it is whole.")
-        if finished := [
-            tracker.run for tracker in self._trackers if tracker.run and not tracker.failure
-        ]:
-            return finished
-        if self.shown_runs():
-            raise InputError(f"The study is not finished. Press {self.key('retry')} to resume it.")
-        raise InputError(f"There is no study yet. Press {self.key('set_up')} to run one.")
-
     def copied_text(self) -> str:
-        return "\n".join(
-            "".join(f"{line}\n" for line in (printable(run.model), *lines))
-            for run in shareable(self.runs())
-            for lines in [study_lines(run, summary_of(run), 80)]
-        )
+        return copied_summaries(self.runs(), study_panel)
 
     def models(self) -> Sequence[ModelSpec]:
         return self.context.workspace.studied or [self.context.workspace.model]
@@ -102,141 +81,116 @@ class StudyPane(PanelledPane):
 
     async def action_set_up(self) -> None:
         def run(values: dict[str, str], plan: StudyPlan) -> None:
-            self._plan = plan
+            self._plan, self._offered_probe = plan, probe
             self.context.live = True
             self.context.update(study=values)
             self._start()
 
-        await self.app.push_screen(study_form(self.context.workspace.study, run))
+        # A change of the Lens tab's probe is offered once, and then the user's answers stand.
+        now, probe = self.context.workspace, probe_values(self.context.workspace.probe)
+        last = now.study if probe == self._offered_probe else now.study | probe
+        await self.app.push_screen(study_form(last, run, is_remote=self.context.engine.is_remote))
 
     def _start(self) -> None:
         if self._plan:
             self.cancel()
             self._trackers = [
-                StudyTracker(self.context, self.context.on_change) for _ in self.models()
+                StudyTracker(self.context, spec, self._plan) for spec in self.models()
             ]
-            for tracker, spec in zip(self._trackers, self.models(), strict=True):
-                tracker.begin(spec, self._plan)
-            self.context.on_change()
-
-    def retry(self) -> None:
-        for tracker in self._trackers:
-            if tracker.failure and tracker.spec and self._plan:
-                tracker.begin(tracker.spec, self._plan)
+            self.context.app.redraw()
 
     def sync(self) -> None:
         for tracker in self._trackers:
             tracker.restyle(self._band, self._only_correct)
         if runs := self.shown_runs():
-            about = f"{study_title(runs[0])} · {_CHARTS[self._chart]} · 95% {self._band}"
+            about = f"{task_title(runs[0])} · {_CHARTS[self._chart]} · 95% {self._band}"
         else:
-            names = ", ".join(short_name(spec.name) for spec in self.models())
-            about = printable(
-                f"A study averages the curves over a word list. Press {self.key('set_up')} to "
-                f"run one on {names}, or {self.key('models')} to choose the models."
+            names, key = (
+                ", ".join(short_name(spec.name) for spec in self.models()),
+                self.context.key,
             )
-        if str(self._heading.content) != about:
-            self._heading.update(Text(about))
+            about = (
+                f"A study averages the curves over a word list. Press {key('set_up')} to run one "
+                f"on {names}, or {key('models')} to choose the models."
+            )
+        if str(self._heading.content) != printable(about):
+            self._heading.update(Text(printable(about)))
         self.panels.trackers = self._trackers
         self.panels.redraw()
-        if self._items.display:
-            self._list_items()
+        if self._items.rows.display:
+            self._items.show(self._selected_run)
 
-    def _series(self, run: StudyRun) -> tuple[list[Series], list[Text]]:
-        """What to chart, and the lines that put figures to it."""
-        first, languages = self.shown_runs()[0], list(run.curves)
-        if self._chart == "entropy" and run.entropy:
-            return series_of({"bits": run.entropy}), []
-        if self._chart == "languages" and rivals_of(run):
-            pairs = [(run, code, run.target) for code in rivals_of(run)]
-        elif self._chart == "models" and run is not first and paired_items(run, first):
-            pairs = [(first, code, code) for code in languages if code in first.curves]
-        else:
-            return series_of(run.curves) + series_of(run.control, dotted=True), []
-        curves: dict[str, Curve] = {
-            own: paired_difference(run, other, own, theirs) for other, own, theirs in pairs
-        }
-        series = series_of(curves)
+    def _differences(self, run: StudyRun) -> list[tuple[StudyRun, str, str]]:
+        """For each curve, the run and the two languages. Empty unless such a chart is chosen."""
+        first = self.shown_runs()[0]
         if self._chart == "languages":
-            series = [replace(each, label=f"{each.label}−{run.target}") for each in series]
-        return series, [difference_line(run, *pair) for pair in pairs]
+            return [(run, code, run.target) for code in rivals_of(run)]
+        if self._chart == "models" and run is not first and paired_items(run, first):
+            return [(first, code, code) for code in run.curves if code in first.curves]
+        return []
 
-    def draw_panel(self, index: int, width: int, height: int) -> list[Text]:
+    def _chart_of(self, tracker: StudyTracker) -> Chart:
+        run = tracker.run
+        assert run
+        if pairs := self._differences(run):
+            curves = {pair[1]: paired_difference(run, *pair) for pair in pairs}
+            return Chart("paired difference", run.layers, curves)
+        return tracker.panel.charts[-1 if self._chart == "entropy" else 0]
+
+    def _draw_panel(self, index: int, width: int, height: int) -> list[Text]:
         tracker, console = self._trackers[index], self.app.console
-        if (run := tracker.run) is None:
-            return [Text(), *notice_lines(tracker, width, console)]
-        series, figures = self._series(run)
-        row = self.cursor_row(run)
-        colours = language_colours(run.curves)
-        here = Text.assemble(
-            (f"at {layer_label(run.layers[row])}:", "dim"),
-            *(
-                (f" {printable(k)} {probability(c.mean[row])}", colours[k])
-                for k, c in run.curves.items()
-            ),
-        )
-        below = [here, *figures, *study_lines(run, tracker.summary, width)]
-        below += [Text(cached, "dim")] if (cached := from_cache([run])) else []
-        lines = [part for line in below for part in wrap(line, width, console)]
         state = notice_lines(tracker, width, console)
-        if not series:
-            return [*state, *lines]
-        alike = [other for other in self.shown_runs() if other.curves]
-        ceiling = ceiling_for(s for other in alike for s in self._series(other)[0])
-        tall = min(max(height - len(lines) - len(state), 7), 25)
-        return [*self.chart(run, series, ceiling, width, tall), *state, *lines]
+        if (run := tracker.run) is None:
+            return [Text(), *state]
+        below = self._figures(run, tracker.panel, width)
+        lines = [*state, *(part for line in below for part in wrap(line, width, console))]
+        if not run.curves:
+            return lines
+        charts = {t: self._chart_of(t) for t in self._trackers if t.run and t.run.curves}
+        tall = min(max(height - len(lines), 7), 25)
+        return [*self.cursor.chart(run, charts[tracker], charts.values(), width, tall), *lines]
+
+    def _figures(self, run: StudyRun, panel: Panel, width: int) -> Iterator[Text]:
+        row, colours = self.cursor.row_in(run), language_colours(run.curves)
+        here = [
+            (f" {printable(k)} {probability(c.mean[row])}", colours[k])
+            for k, c in run.curves.items()
+        ]
+        yield Text.assemble((f"at {layer_label(run.layers[row])}:", "dim"), *here)
+        yield from (Text(printable(difference_text(run, *pair))) for pair in self._differences(run))
+        yield Text(printable(" · ".join((panel.subtitle, *probe_labels(run)))))
+        yield from summary_lines(panel, width)
+        for note in filter(None, (*first_notes(run.notes), from_cache([run]))):
+            yield Text(printable(note), "dim")
 
     @property
-    def _run(self) -> StudyRun | None:
+    def _selected_run(self) -> StudyRun | None:
         return self._trackers[self.panels.selected].run if self._trackers else None
 
-    def _list_items(self) -> None:
-        if (run := self._run) and run.curves:
-            code, row = list(run.curves)[self._order % len(run.curves)], self.cursor_row(run)
-            items = sorted(counted_items(run), key=lambda item: -item.words[code].logprob[row])
-            self._items.show(items)
-        else:
-            self._items.show([])
-
-    def _item_heading(self, width: int) -> Text:
-        if not (run := self._run) or not run.curves:
-            return Text()
-        code = list(run.curves)[self._order % len(run.curves)]
-        layer = layer_label(run.layers[self.cursor_row(run)])
-        title = f" {short_name(run.model)} at layer {layer}, by {code} · ←→ layer · esc back"
-        return Text(printable(title), "bold")
-
-    def _item_row(self, item: StudyItem, width: int) -> Text:
-        assert self._run
-        row, colours = self.cursor_row(self._run), language_colours(item.words)
-        line = Text(f"{item.row:>5} {'✓' if item.correct else '✗'} ")
-        for code, word in item.words.items():
-            line.append(fit(printable(f"{code} {word.text}"), 15), colours[code])
-            line.append(f" {probability(math.exp(word.logprob[row]))}  ")
-        return line.append(printable(item.prompt.rpartition("\n")[2]), "dim")
-
     def _show_items(self, shown: bool) -> None:
-        self._items.display, self.panels.display = shown, not shown
+        self._items.rows.display, self.panels.display = shown, not shown
         self.sync()
 
     def go_back(self) -> bool:
-        listing = self._items.display
+        listing = self._items.rows.display
         self._show_items(False)
         return listing
 
+    def zoom(self) -> None:
+        self.panels.zoomed = not self.panels.zoomed
+
     def action_move(self, across: int, down: int) -> None:
-        if self._items.display:
-            self._items.move(down)
-            super().action_move(0, -across)
-        else:
-            super().action_move(across, down)
+        if self._items.rows.display:
+            self._items.rows.move(down)
+            across, down = 0, -across
+        self.cursor.move(across, down)
 
     def action_open(self) -> None:
-        run, item = self._run, self._items.current
+        run, item = self._selected_run, self._items.rows.current
         if run is None:
             self.call_later(self.action_set_up)
-        elif not self._items.display:
-            self._items.index = 0
+        elif not self._items.rows.display:
+            self._items.rows.index = 0
             self._show_items(True)
         elif item:
             self.context.autosave.remember(self.context.workspace)
@@ -245,7 +199,8 @@ class StudyPane(PanelledPane):
                 typed_words(item.words),
                 tab="lens",
                 model=self._trackers[self.panels.selected].spec,
-                layer=float(run.layers[self.cursor_row(run)]),
+                probe=run.probe,
+                layer=self.cursor.layer_in(run),
                 chat=False,
             )
 
@@ -263,8 +218,4 @@ class StudyPane(PanelledPane):
 
     def action_band(self) -> None:
         self._band = "bootstrap" if self._band == "gaussian" else "gaussian"
-        self.sync()
-
-    def action_order(self) -> None:
-        self._order, self._items.index = self._order + 1, 0
         self.sync()

@@ -6,13 +6,14 @@ from collections.abc import Callable
 
 from thinkin.data.errors import ThinkinError
 from thinkin.tui.state import library
-from thinkin.tui.state.workspace import Workspace, WorkspaceFiles
+from thinkin.tui.state.workspace import Workspace
+from thinkin.tui.state.workspace_files import WorkspaceFiles
 
 _DELAY_SECONDS = 0.3
 
 
 class Autosave:
-    def __init__(self, *, replaces: bool = True) -> None:
+    def __init__(self, on_problem: Callable[[str], None], *, replaces: bool = True) -> None:
         """With `replaces` off, the workspace that comes back next time stays as it is."""
         self._files, self._replaces = WorkspaceFiles(), replaces
         self.first_run = True
@@ -20,14 +21,14 @@ class Autosave:
         self._saving: asyncio.Task[None] | None = None
         self._lock = threading.Lock()
         self._remembered: tuple[str, dict[str, str]] | None = None
-        self.problems: list[str] = []
-        self.on_problem: Callable[[str], None] = lambda _: None
+        self._on_problem, self._has_complained = on_problem, False
 
     def restore(self) -> Workspace:
         """The newest workspace. The others' prompts go to the history, so none is lost."""
         earlier, damaged = self._files.read_all()
         self.first_run = not earlier
-        self.problems += [f"The last view was damaged, and is set aside as {p}." for p in damaged]
+        for path in damaged:
+            self._on_problem(f"The last view was damaged, and is set aside as {path}.")
         for workspace in earlier if self._replaces else ():
             self.remember(workspace)
         return earlier[-1] if earlier else Workspace()
@@ -73,7 +74,8 @@ class Autosave:
         return None
 
     def _complain(self, error: ThinkinError) -> None:
-        message = f"Your prompts are not being kept. {error} XDG_STATE_HOME sets the place."
-        if not any(problem.startswith(message[:30]) for problem in self.problems):
-            self.problems.append(message)
-            self.on_problem(message)
+        if not self._has_complained:
+            self._has_complained = True
+            self._on_problem(
+                f"Your prompts are not being kept. {error} XDG_STATE_HOME sets the place."
+            )

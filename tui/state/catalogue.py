@@ -2,27 +2,19 @@
 
 import asyncio
 import os
-from functools import cache
 from pathlib import Path
 
 from thinkin.data.errors import ThinkinError
 from thinkin.data.prompts import (
     PromptEntry,
-    culture_prompts,
-    paper_prompts,
+    builtin_prompts,
     read_prompts,
-    task_prompts,
 )
 from thinkin.tui.state import library
 from thinkin.tui.state.context import Context
 from thinkin.tui.state.search import PromptIndex
 
 ALL = "all"
-
-
-@cache
-def builtin_prompts() -> list[PromptEntry]:
-    return [*paper_prompts(), *culture_prompts(), *task_prompts()]
 
 
 class Catalogue:
@@ -66,7 +58,7 @@ class Catalogue:
                 self._files[name] = PromptIndex([])
         self._builtin = self._builtin or PromptIndex(await asyncio.to_thread(builtin_prompts))
         own = await asyncio.to_thread(lambda: [*library.bookmarks(), *library.history()])
-        saved = PromptIndex(context.saved_prompts())
+        saved = PromptIndex(context.viewed.prompts())
         self._files = {name: self._files[name] for name in names}
         self._sources = [saved, PromptIndex(own), *self._files.values(), self._builtin]
         groups = (entry.group for source in self._sources for entry in source.entries)

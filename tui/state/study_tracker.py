@@ -1,13 +1,13 @@
 """Collects a study's items as the engine finishes them."""
 
 import time
-from collections.abc import Callable
 
 from thinkin.core.engine.messages import Failed, Priority, Reply, StudyTask
 from thinkin.core.hub.spec import ModelSpec
+from thinkin.core.present.blocks import Panel
+from thinkin.core.present.study import study_panel
 from thinkin.core.results.study import StudyRun
-from thinkin.core.results.summary import Summary
-from thinkin.core.study.curves import combine, restyle, summary_of
+from thinkin.core.study.curves import combine, restyle
 from thinkin.core.study.plan import StudyPlan, StudyStep
 from thinkin.core.support.progress import Progress
 from thinkin.tui.state.context import Context
@@ -15,24 +15,37 @@ from thinkin.tui.state.trackers import JobTracker
 
 
 class StudyTracker(JobTracker):
-    def __init__(self, context: Context, on_change: Callable[[], None]) -> None:
-        super().__init__(context, on_change)
-        self.run: StudyRun | None = None
+    def __init__(self, context: Context, spec: ModelSpec, study: StudyPlan | StudyRun) -> None:
+        """Runs a plan, or holds a saved run."""
+        super().__init__(context)
+        self.spec = spec
+        self._plan = study if isinstance(study, StudyPlan) else None
+        self.run = study if isinstance(study, StudyRun) else None
         self._new: list[StudyRun] = []
         self._next_combining = 0.0
-        self._summarised: tuple[StudyRun, Summary] | None = None
+        self._presented: tuple[StudyRun, Panel] | None = None
+        self._begin()
+
+    def _begin(self) -> None:
+        if self.spec and self._plan:
+            self.run, self._new = None, []
+            self.start(self.spec, StudyTask(self._plan), Priority.BACKGROUND)
+
+    def retry(self) -> None:
+        if self.failure:
+            self._begin()
 
     @property
-    def summary(self) -> Summary:
+    def result(self) -> StudyRun | None:
+        return None if self.busy or self.failure else self.run
+
+    @property
+    def panel(self) -> Panel:
         """Kept, since its intervals are too slow to work out at every key."""
         assert self.run
-        if self._summarised is None or self._summarised[0] is not self.run:
-            self._summarised = self.run, summary_of(self.run)
-        return self._summarised[1]
-
-    def begin(self, spec: ModelSpec, plan: StudyPlan) -> None:
-        self.run, self._new = None, []
-        self.start(spec, StudyTask(plan), Priority.BACKGROUND)
+        if self._presented is None or self._presented[0] is not self.run:
+            self._presented = self.run, study_panel(self.run)
+        return self._presented[1]
 
     def receive(self, reply: Reply) -> None:
         if isinstance(reply, StudyStep):

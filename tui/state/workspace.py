@@ -1,22 +1,15 @@
 """Everything about the screen that comes back after a restart."""
 
-import os
-import uuid
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from thinkin.core.hub.spec import ModelSpec
-from thinkin.core.probes.intervention import Shift
-from thinkin.core.probes.query import LensQuery, as_words
-from thinkin.core.support.files import write_atomically
-from thinkin.data.folders import state_folder
+from thinkin.core.probes.probe import Probe
 from thinkin.data.presets import PRESETS, STARTER_MODEL
 
-Tab = Literal["lens", "compare", "study", "prompts"]
+Tab = Literal["lens", "compare", "study", "prompts", "result"]
 
 _PAPER = PRESETS["paper"]
 
@@ -33,10 +26,9 @@ class Workspace(msgspec.Struct, frozen=True):
     studied: tuple[ModelSpec, ...] = ()
     """Empty for the Lens tab's model."""
 
-    # These three belong to `model`, and go when it does.
     continuation: tuple[int, ...] = ()
-    tuned_lens: str | None = None
-    shift: Shift | None = None
+    probe: Probe = Probe()
+    """Its lens and interventions belong to `model`, as the continuation does, and go with it."""
     pins: dict[str, tuple[int, ...]] = {}
     """Token ids, by model name."""
 
@@ -47,7 +39,6 @@ class Workspace(msgspec.Struct, frozen=True):
     """The cursor of the charts, as a part of each model's depth."""
     layer_range: tuple[float, float] | None = None
     colouring: str = "entropy"
-    sublayers: bool = False
     overview: bool = False
     cell_width: int = 10
     top_k: int = 8
@@ -60,11 +51,16 @@ class Workspace(msgspec.Struct, frozen=True):
     encodings: dict[str, str] = {}
     """Of the prompt files that are not Unicode."""
 
+    @property
+    def plain_probe(self) -> Probe:
+        """For models other than `model`."""
+        return Probe(sublayers=self.probe.sublayers)
+
     def changed(self, **changes: Any) -> "Workspace":
         """A copy with the changes, less whatever they make meaningless."""
         stale: dict[str, Any] = {}
         if changes.get("model", self.model).name != self.model.name:
-            stale |= {"continuation": (), "tuned_lens": None, "shift": None, "column": None}
+            stale |= {"continuation": (), "probe": self.plain_probe, "column": None}
             stale |= {"layer_range": None, "layer": None}
         if any(changes.get(f, getattr(self, f)) != getattr(self, f) for f in ("prompt", "chat")):
             stale |= {"continuation": (), "column": None}
@@ -100,36 +96,3 @@ class Workspace(msgspec.Struct, frozen=True):
             compared=each(self.compared),
             studied=each(self.studied),
         )
-
-
-class WorkspaceFiles:
-    """Each running instance has a file of its own, so that none overwrites another's work."""
-
-    def __init__(self) -> None:
-        self._folder = state_folder() / "workspaces"
-        self._own = self._folder / f"{os.getpid()}-{uuid.uuid4().hex[:8]}.json"
-        self._superseded: list[Path] = []
-
-    def read_all(self) -> tuple[list[Workspace], list[Path]]:
-        """The earlier instances' workspaces, oldest first, and the damaged ones, set aside."""
-        found, damaged = [], []
-        for path in self._folder.glob("*.json"):
-            with suppress(OSError):
-                try:
-                    workspace = msgspec.json.decode(path.read_bytes(), type=Workspace)
-                    words = as_words(workspace.words)
-                    LensQuery("", words, workspace.top_k).check()
-                except (msgspec.DecodeError, ValueError):
-                    damaged.append(path.rename(path.with_suffix(".damaged")))
-                    continue
-                found.append((path.stat().st_mtime_ns, workspace))
-                self._superseded.append(path)
-        return [workspace for _, workspace in sorted(found, key=lambda pair: pair[0])], damaged
-
-    def save(self, workspace: Workspace) -> None:
-        # Trust is given for one run, and a shared home folder sees machines with other devices.
-        portable = workspace.with_settings(trust_remote_code=False, device=None)
-        write_atomically(self._own, msgspec.json.encode(portable))
-        while self._superseded:
-            with suppress(OSError):
-                self._superseded.pop().unlink()

@@ -1,14 +1,13 @@
 """The line of tabs at the top of the screen, and the line of keys at the bottom."""
 
 from collections.abc import Callable
-from typing import get_args
 
 from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
 
-from thinkin.tui.keys import EVERYWHERE, keys_for
+from thinkin.tui.keys import EVERYWHERE
 from thinkin.tui.state.context import Context
 from thinkin.tui.state.workspace import Tab
 from thinkin.tui.widgets.lines import Lines
@@ -24,9 +23,9 @@ class TopBar(Lines):
 
     def draw(self, width: int, height: int) -> list[Text]:
         line, self._ends = Text(), []
-        for tab in get_args(Tab):
+        for tab in self._shared.tabs:
             active = "bold reverse" if tab == self._shared.workspace.tab else ""
-            key = keys_for(tab, self._shared.config.keys)[0]
+            key = self._shared.key(tab)
             line.append(f" {key} {tab.capitalize()} ", active)
             self._ends.append((line.cell_len, tab))
         status = self._status()
@@ -66,7 +65,7 @@ class KeyBar(Lines):
         return [Text.assemble(line, " " * gap, palette) if gap > 0 else line]
 
     def _hint(self, binding: Binding) -> Text:
-        key = keys_for(str(binding.id), self._shared.config.keys)[0]
+        key = self._shared.key(str(binding.id))
         return Text.assemble((f" {key}", _ACCENT), f" {binding.description} ")
 
     async def on_click(self, event: events.Click) -> None:

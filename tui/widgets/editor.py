@@ -36,10 +36,9 @@ class PromptEditor(TextArea, KeysInOrder):
             self.load_text(now.prompt.translate(_HIDE))
             self.move_cursor(self.document.end)
             self.call_after_refresh(self.scroll_end, animate=False)
-        extras = ["chat template"] * now.chat
-        extras += [f"{len(now.continuation)} generated"] * bool(now.continuation)
-        extras += ["tuned lens"] * bool(now.tuned_lens and now.tab == "lens")
-        title = " + ".join(["Prompt", *extras])
+        title = "Prompt + chat template" if now.chat else "Prompt"
+        if now.continuation:
+            title += f" + {len(now.continuation)} generated"
         if title != self.border_title:
             self.border_title = title
 

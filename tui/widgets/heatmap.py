@@ -10,11 +10,13 @@ from textual import events
 from textual.message import Message
 from textual.strip import Strip
 
-from thinkin.core.hub.spec import short_name
+from thinkin.core.present.captions import model_title, probe_labels
+from thinkin.core.present.grid import heatmap_of
+from thinkin.core.present.window import Selection
 from thinkin.core.support.text import layer_label, printable
 from thinkin.tui.draw.heat import Heat
-from thinkin.tui.draw.labels import fit, fit_token
-from thinkin.tui.state.trackers import GridTracker
+from thinkin.tui.draw.labels import fit_text, fit_token
+from thinkin.tui.state.grid_tracker import GridTracker
 from thinkin.tui.widgets.lines import Line, Lines
 from thinkin.tui.widgets.notice import notice_lines
 from thinkin.tui.widgets.rows import follow
@@ -37,10 +39,10 @@ class Viewport:
     inspected: bool = True
 
 
-class Heatmap(Lines):
+class HeatmapView(Lines):
     @dataclass
     class Pointed(Message):
-        heatmap: "Heatmap"
+        heatmap: "HeatmapView"
         row: int
         column: int
 
@@ -68,7 +70,8 @@ class Heatmap(Lines):
 
         heat_key = self.tracker.version, context.workspace.colouring, context.ink
         if self._heat is None or heat_key != self._heat_key:
-            self._heat, self._heat_key = Heat(partial.grid, *heat_key[1:]), heat_key
+            heatmap = heatmap_of(partial.grid, Selection(colouring=context.workspace.colouring))
+            self._heat, self._heat_key = Heat(heatmap, context.ink), heat_key
         across = max((width - _GUTTER) // self._cell_width, 1)
         failure = (
             notice_lines(self.tracker, width, self.app.console) if self.tracker.failure else []
@@ -104,13 +107,15 @@ class Heatmap(Lines):
     def _cursor(self, row: int, position: int) -> Segment:
         """Black on white or the reverse, in brackets: it shows on any colour, or none."""
         text, width = self._cell(row, position).text, self._cell_width
-        return Segment("◆" if width == 1 else f"[{fit(text.strip(), width - 2)}]", _MARKED)
+        return Segment("◆" if width == 1 else f"[{fit_text(text.strip(), width - 2)}]", _MARKED)
 
     def _title(self, viewport: Viewport, width: int) -> Text:
         assert self.tracker.partial
         grid = self.tracker.partial.grid
-        name = f"after: {grid.shift.description}" if grid.shift else short_name(grid.model)
-        return Text(fit(printable(f" {name}"), width), _MARKED if viewport.inspected else _DIM)
+        name = model_title(grid, [])
+        if grid.probe.interventions:
+            name = f"after: {' · '.join(reversed(probe_labels(grid)))}"
+        return Text(fit_text(printable(f" {name}"), width), _MARKED if viewport.inspected else _DIM)
 
     def _header(self, viewport: Viewport, positions: Sequence[int]) -> Strip:
         assert self.tracker.partial
@@ -130,7 +135,7 @@ class Heatmap(Lines):
 
     def _legend(self, viewport: Viewport, positions: Sequence[int], down: int, width: int) -> Text:
         assert self._heat and self.tracker.partial
-        arrows = "↑" * bool(self._top) + "↓" * (self._top + down < len(viewport.rows))
+        arrows = ("↑" if self._top else "") + ("↓" if self._top + down < len(viewport.rows) else "")
         legend = Text.assemble((f"{arrows:>{_GUTTER - 1}} ", _DIM), self._heat.legend)
         shown = [position for position in positions if position >= 0] or [0]
         extent = f"  {shown[0] + 1}–{shown[-1] + 1} of {len(self.tracker.partial.grid.tokens)}"

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual import events
 from textual.message import Message
 
-from thinkin.tui.draw.inspection import HEADER_LINES, Inspection
+from thinkin.tui.draw.inspection import Inspection
 from thinkin.tui.state.context import Context
 from thinkin.tui.widgets.lines import Lines
 
@@ -25,5 +25,7 @@ class Inspector(Lines):
         return self.inspection.lines(width, height, self._shared.ink) if self.inspection else []
 
     def on_click(self, event: events.Click) -> None:
-        if self.inspection and 0 <= event.y - HEADER_LINES < self.inspection.grid.top_ids.shape[2]:
-            self.post_message(self.Pointed(event.y - HEADER_LINES))
+        if cell := self.inspection:
+            selected = event.y - cell.header_lines
+            if 0 <= selected < cell.grid.top_ids.shape[2]:
+                self.post_message(self.Pointed(selected))

@@ -26,10 +26,6 @@ def to_strip(line: Line, width: int, console: Console) -> Strip:
     return Strip(Segment.adjust_line_length(list(Segment.simplify(segments)), width), width)
 
 
-def wrap(text: Text, width: int, console: Console) -> list[Text]:
-    return list(text.wrap(console, max(width, 1)))
-
-
 class Lines(Widget):
     ALLOW_SELECT = False
 

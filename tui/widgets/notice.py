@@ -5,16 +5,12 @@ from rich.text import Text
 
 from thinkin.core.engine.client import Link
 from thinkin.core.support.text import printable
-from thinkin.tui.draw.labels import bar
-from thinkin.tui.keys import keys_for
+from thinkin.tui.draw.labels import bar, wrap
 from thinkin.tui.state.trackers import NOT_LIVE, JobTracker
-from thinkin.tui.widgets.lines import wrap
 
 
 def remedy(tracker: JobTracker) -> str:
-    def key(name: str) -> str:
-        return keys_for(name, tracker.context.config.keys)[0]
-
+    key = tracker.context.key
     if tracker.failure is NOT_LIVE:
         return f"Press {key('retry')} to load it."
     if tracker.failure and tracker.failure.kind == "engine":

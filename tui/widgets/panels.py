@@ -1,18 +1,16 @@
 """A panel for each model, side by side."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
-from textual.message import Message
 from textual.strip import Strip
 
 from thinkin.core.hub.spec import short_name
 from thinkin.core.support.text import printable
-from thinkin.tui.draw.labels import fit
+from thinkin.tui.draw.labels import fit_text
 from thinkin.tui.state.trackers import JobTracker
 from thinkin.tui.widgets.lines import Lines, to_strip
 from thinkin.tui.widgets.rows import follow
@@ -21,11 +19,7 @@ _NARROWEST = 25
 _RULE = Strip([Segment("│", Style(dim=True))])
 
 
-class Panels(Lines):
-    @dataclass
-    class Pointed(Message):
-        twice: bool
-
+class PanelRow(Lines):
     def __init__(self, draw_panel: Callable[[int, int, int], list[Text]]) -> None:
         """`draw_panel` takes the panel's index, width and height."""
         super().__init__()
@@ -64,9 +58,11 @@ class Panels(Lines):
         name = f"{short_name(spec.name)} {spec.quantize or ''}" if spec else ""
         place = f"{index + 1}/{len(self.trackers)} " if visible < len(self.trackers) else ""
         style = "bold reverse" if index == self.selected else "bold"
-        return Text.assemble((fit(printable(f" {place}{name}"), width), style))
+        return Text.assemble((fit_text(printable(f" {place}{name}"), width), style))
 
-    def on_click(self, event: events.Click) -> None:
+    async def on_click(self, event: events.Click) -> None:
         each = max((self.size.width + 1) // self._visible(self.size.width), 1)
         self.select(self._first + event.x // each - self.selected)
-        self.post_message(self.Pointed(event.chain > 1))
+        self.redraw()
+        if event.chain > 1:
+            await self.app.run_action("open", self.parent)

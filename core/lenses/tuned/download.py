@@ -1,6 +1,5 @@
 """Finds a tuned lens in a folder, the local cache or the Hub, and downloads it."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,8 +10,8 @@ from huggingface_hub import errors
 from thinkin.core.hub.calls import ask, explained, fetch
 from thinkin.core.hub.downloads import LARGE_DOWNLOAD, Download
 from thinkin.core.lenses.tuned.files import CONFIG, PARAMS, params_file
-from thinkin.core.support.progress import Progress, Report, ignore
-from thinkin.data.errors import InputError
+from thinkin.core.readout.lens import Confirm
+from thinkin.core.support.progress import Progress, Report
 
 _COLLECTION = "AlignmentResearch/tuned-lens"
 _ABSENT = (
@@ -23,28 +22,15 @@ _ABSENT = (
 )
 
 
-def find_lens(
-    name: str, report: Report = ignore, confirm: Callable[[Download], None] = lambda _: None
-) -> Path:
-    """A folder, or else a Hub repository, or else an entry in the project's own collection.
-
-    `confirm` is asked about a large download, and refuses it by raising.
-    """
-    folder = Path(name).expanduser()
-    if folder.is_dir():
-        if not (folder / CONFIG).is_file() or params_file(folder) is None:
-            raise InputError(
-                f"The folder {name} has no finished lens: it needs {CONFIG} and {PARAMS[0]}. "
-                "Train one, or finish training it, with `thinkin fit`."
-            )
-        return folder
-    if name.startswith(("/", ".", "~")) or folder.exists():
-        raise InputError(f"There is no folder {name}. Give a tuned lens's folder or its Hub id.")
+def find_folder(name: str, report: Report, confirm: Confirm) -> Path | None:
+    """A folder, or else a Hub repository, or else an entry in the project's own collection."""
+    if (folder := Path(name).expanduser()).exists():
+        return folder if (folder / CONFIG).is_file() and params_file(folder) else None
     with explained(name):
         return _from_hub(name, report, confirm)
 
 
-def _from_hub(name: str, report: Report, confirm: Callable[[Download], None]) -> Path:
+def _from_hub(name: str, report: Report, confirm: Confirm) -> Path | None:
     wanted, _, named_revision = name.partition("@")
     revision = named_revision or None
     places = (wanted, "model", ""), (_COLLECTION, "space", f"lens/{wanted}/")
@@ -67,7 +53,4 @@ def _from_hub(name: str, report: Report, confirm: Callable[[Download], None]) ->
                 confirm(Download(repo, revision, {prefix + params: size}, parameters=0))
             fetch(repo, prefix + params, update, repo_type=kind, revision=revision)
             return fetch(repo, prefix + CONFIG, update, repo_type=kind, revision=revision).parent
-    raise InputError(
-        f"{name} is not a folder, and the Hub has no tuned lens of that name. "
-        "Check the spelling, or train one with `thinkin fit`."
-    )
+    return None

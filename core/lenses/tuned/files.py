@@ -36,7 +36,7 @@ def params_file(folder: Path) -> Path | None:
     return next((folder / name for name in PARAMS if (folder / name).is_file()), None)
 
 
-def read_config(folder: Path) -> LensConfig:
+def read_lens_config(folder: Path) -> LensConfig:
     try:
         return msgspec.json.decode(read_bytes(folder / CONFIG), type=LensConfig)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

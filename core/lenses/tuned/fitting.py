@@ -4,7 +4,6 @@ import hashlib
 import io
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -14,23 +13,26 @@ from safetensors.torch import save
 from torch import Tensor
 
 from thinkin.core.lenses.tuned import files
-from thinkin.core.lenses.tuned.lens import TunedLens, head_sample
+from thinkin.core.lenses.tuned.lens import Translator, head_sample, translate
 from thinkin.core.lenses.tuned.passages import split_passages
 from thinkin.core.lenses.tuned.record import UNFINISHED, FitResult, FitSettings, check_destination
 from thinkin.core.lenses.tuned.training import Training
-from thinkin.core.probes.query import Probe
+from thinkin.core.probes.probe import Probe
+from thinkin.core.readout.probed import ProbedModel
 from thinkin.core.support.files import write_atomically
 from thinkin.core.support.progress import Progress, Report
 from thinkin.data.errors import InputError
-
-if TYPE_CHECKING:
-    from thinkin.core.api import Model
 
 _SAVE_SECONDS = 15.0
 
 
 def fit_lens(
-    model: "Model", text: str, folder: Path, settings: FitSettings, overwrite: bool, report: Report
+    model: ProbedModel,
+    text: str,
+    folder: Path,
+    settings: FitSettings,
+    overwrite: bool,
+    report: Report,
 ) -> FitResult:
     settings.check()
     check_destination(folder, overwrite)
@@ -50,7 +52,7 @@ def fit_lens(
         )
     _train(model, training, passages, settings, unfinished, identity, report)
     logit_kl, tuned_kl = _held_out_kl(
-        model, training.lens(runner.anatomy.head.state_dtype), held_out, report
+        model, training.translators(runner.anatomy.head.state_dtype), held_out, report
     )
     result = FitResult(
         model=name,
@@ -62,7 +64,7 @@ def fit_lens(
         head_sample=sample,
     )
     check_destination(folder, overwrite)  # another fit may have finished here meanwhile
-    _save_lens(training.lens(torch.float32), result, model.origin.revision, folder)
+    _save_lens(training.translators(torch.float32), result, model.origin.revision, folder)
     unfinished.unlink(missing_ok=True)
     return result
 
@@ -82,7 +84,7 @@ def _resume(training: Training, path: Path, identity: str) -> bool:
 
 
 def _train(
-    model: "Model",
+    model: ProbedModel,
     training: Training,
     passages: Tensor,
     settings: FitSettings,
@@ -122,29 +124,31 @@ def _batch(step: int, count: int, settings: FitSettings) -> list[int]:
 
 
 def _held_out_kl(
-    model: "Model", lens: TunedLens, passages: Tensor, report: Report
+    model: ProbedModel, translators: list[Translator], passages: Tensor, report: Report
 ) -> list[list[float]]:
     """For the logit lens and then the tuned one, at every layer but the last."""
-    totals = torch.zeros(2, len(lens.weights))
+    totals = torch.zeros(2, len(translators))
     for done, passage in enumerate(passages):
         report(Progress("Measuring on held-out text", done, len(passages)))
         states = model.runner.run(passage[None], Probe())
-        for total, read in zip(totals, (states, lens.translate(states)), strict=True):
+        for total, read in zip(totals, (states, translate(states, translators)), strict=True):
             statistics = model.reader.read(read, passage[:, None], Probe(), ranks_and_kl=True)
             total += statistics.kl[:, :-1].mean(0)
     return (totals / len(passages)).tolist()
 
 
-def _save_lens(lens: TunedLens, result: FitResult, revision: str | None, folder: Path) -> None:
+def _save_lens(
+    translators: list[Translator], result: FitResult, revision: str | None, folder: Path
+) -> None:
     tensors = {
         f"{layer}.{name}": tensor.cpu()
-        for name, group in (("weight", lens.weights), ("bias", lens.biases))
-        for layer, tensor in enumerate(group)
+        for layer, translator in enumerate(translators)
+        for name, tensor in zip(("weight", "bias"), translator, strict=True)
         if tensor is not None
     }
     torch.save(tensors, params := io.BytesIO())
     config = files.LensConfig(
-        result.model, len(lens.weights[0]), len(lens.weights), base_model_revision=revision
+        result.model, len(translators[0][0]), len(translators), base_model_revision=revision
     )
     write_atomically(folder / files.PARAMS[0], params.getvalue())
     for name, content in (files.RECORD, result), (files.CONFIG, config):

@@ -1,6 +1,6 @@
 """Loads a tuned lens's translators, checks them against the model, and applies them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,28 +10,18 @@ from torch import Tensor
 
 from thinkin.core.hardware.memory import is_out_of_memory
 from thinkin.core.lenses.tuned import files
-from thinkin.core.lenses.tuned.download import find_lens
+from thinkin.core.lenses.tuned.download import find_folder
 from thinkin.core.lenses.tuned.record import FitResult
-from thinkin.core.model.anatomy import Anatomy, Head
+from thinkin.core.model.anatomy import Head
+from thinkin.core.model.runner import Runner
 from thinkin.core.products.floating import linear
+from thinkin.core.readout.lens import Lens, LensSource
 from thinkin.core.results.run import Run
 from thinkin.data.errors import InputError
 from thinkin.data.files import read_bytes
 
-
-@dataclass(frozen=True, eq=False)
-class TunedLens:
-    """Layer l is read as state + weights[l] · state + biases[l]. The last has no translator."""
-
-    weights: list[Tensor]
-    biases: list[Tensor | None]
-
-    def translate(self, states: Tensor) -> Tensor:
-        """`states` is [position][layer][width]."""
-        translated = states.clone()
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            translated[:, layer] += linear(states[:, layer].contiguous(), weight, bias)
-        return translated
+Translator = tuple[Tensor, Tensor | None]
+"""One layer's weight and bias. The last layer has none."""
 
 
 def head_sample(head: Head) -> list[float]:
@@ -39,30 +29,31 @@ def head_sample(head: Head) -> list[float]:
     return head.weight[rows, 0].float().tolist()
 
 
-class TunedLenses:
-    """Keeps the last lens that was asked for, for as long as its files stay as they are."""
+def translate(states: Tensor, translators: Sequence[Translator]) -> Tensor:
+    """Layer l of [position][layer][width] is read as state + weight · state + bias."""
+    translated = states.clone()
+    for layer, (weight, bias) in enumerate(translators):
+        translated[:, layer] += linear(states[:, layer].contiguous(), weight, bias)
+    return translated
 
-    def __init__(self, anatomy: Anatomy, origin: Run) -> None:
-        self._anatomy, self._origin = anatomy, origin
-        self._lens: TunedLens | None = None
-        self.stamp = ""
-        """Changes with the kept lens's files."""
 
-    def get(self, name: str) -> TunedLens:
-        folder = find_lens(name)
-        found = [path for n in (files.CONFIG, *files.PARAMS) if (path := folder / n).exists()]
-        stamp = repr(
-            [(p.resolve(), (s := p.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for p in found]
-        )
-        if self._lens is None or stamp != self.stamp:
-            self._lens = None  # frees its memory first
-            self._lens, self.stamp = self._load(name, folder), stamp
-        return self._lens
+class TunedLens(Lens):
+    is_stored = True
+    reads_sublayers = False
+    find = staticmethod(find_folder)
 
-    def _load(self, name: str, folder: Path) -> TunedLens:
-        head, width = self._anatomy.head, self._anatomy.width
-        config = files.read_config(folder)
-        files.check_config(config, name, self._origin, width)
+    def __init__(self, source: LensSource, runner: Runner, origin: Run) -> None:
+        super().__init__(source, runner, origin)
+        assert source.path
+        self._translators = self._load(source.name, source.path)
+
+    def translate(self, states: Tensor) -> Tensor:
+        return translate(states, self._translators)
+
+    def _load(self, name: str, folder: Path) -> list[Translator]:
+        head, width = self.runner.anatomy.head, self.runner.anatomy.width
+        config = files.read_lens_config(folder)
+        files.check_config(config, name, self.origin, width)
         self._check_record(name, folder / files.RECORD)
         path = files.params_file(folder) or folder / files.PARAMS[0]
         tensors = _read_tensors(path)
@@ -80,13 +71,10 @@ class TunedLenses:
             tensors[key] = tensors[key].detach().to(head.weight.device, head.state_dtype, copy=True)
             if not tensors[key].isfinite().all():
                 raise InputError(
-                    f"{path} has values in {key} that are not finite in {self._origin.dtype}. "
+                    f"{path} has values in {key} that are not finite in {self.origin.dtype}. "
                     "Fetch or train the lens again."
                 )
-        return TunedLens(
-            [tensors[f"{layer}.weight"] for layer in layers],
-            [tensors.get(f"{layer}.bias") for layer in layers],
-        )
+        return [(tensors[f"{layer}.weight"], tensors.get(f"{layer}.bias")) for layer in layers]
 
     def _check_record(self, name: str, path: Path) -> None:
         if not path.exists():
@@ -95,11 +83,11 @@ class TunedLenses:
             theirs = torch.tensor(msgspec.json.decode(read_bytes(path), type=FitResult).head_sample)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise InputError(f"{path} is damaged. Delete it: the lens works without.") from error
-        ours = torch.tensor(head_sample(self._anatomy.head))
+        ours = torch.tensor(head_sample(self.runner.anatomy.head))
         # Loose enough for the same weights in another precision.
         if theirs.shape != ours.shape or (theirs - ours).norm() > 0.01 * ours.norm():
             raise InputError(
-                f"The lens {name} was trained on other weights than {self._origin.model} has. "
+                f"The lens {name} was trained on other weights than {self.origin.model} has. "
                 f"Train it again with `thinkin fit`, or delete {path} to use it regardless."
             )
 

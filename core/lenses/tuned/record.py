@@ -1,12 +1,14 @@
 """What goes into training a tuned lens and what comes out, with the checks that need no model."""
 
-import os
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
-from thinkin.core.lenses.tuned.files import CONFIG, params_file, read_config
-from thinkin.core.support.files import nearest_existing
+from thinkin.core.lenses.tuned.files import CONFIG, PARAMS, RECORD, params_file, read_lens_config
+from thinkin.core.results.output import refuse_inputs
+from thinkin.core.support.files import check_writable
+from thinkin.core.support.options import Option
 from thinkin.data.errors import InputError
 from thinkin.data.files import read_text
 
@@ -16,10 +18,9 @@ MAX_BATCH = 256
 
 
 class FitSettings(msgspec.Struct, frozen=True):
-    steps: int = 250
-    batch: int = 4
-    """Passages in each step."""
-    seed: int = 0
+    steps: Annotated[int, Option("how many steps to train for")] = 250
+    batch: Annotated[int, Option(f"passages of {PASSAGE_TOKENS} tokens in a step")] = 4
+    seed: Annotated[int, Option("orders the passages")] = 0
 
     def check(self) -> None:
         if self.steps < 1:
@@ -50,8 +51,9 @@ class FitResult(msgspec.Struct, kw_only=True):
         )
 
 
-def read_training_text(path: Path, encoding: str | None = None) -> str:
-    """With Unix line ends."""
+def read_training_text(path: Path, encoding: str | None, folder: Path) -> str:
+    """With Unix line ends. It may not be one of the files that the fit writes in `folder`."""
+    refuse_inputs((folder / name for name in (CONFIG, RECORD, UNFINISHED, *PARAMS)), [path])
     text = read_text(path, encoding).replace("\r\n", "\n").replace("\r", "\n").strip()
     if not text:
         raise InputError(f"{path} is empty. Give a file of running text.")
@@ -59,12 +61,10 @@ def read_training_text(path: Path, encoding: str | None = None) -> str:
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
-    place = nearest_existing(folder)
-    if not (place.is_dir() and os.access(place, os.W_OK)):
-        raise InputError(f"{place} is not a folder that can be written to. Choose another.")
+    check_writable(folder, as_folder=True)
     if has_config := (folder / CONFIG).exists():
         try:
-            read_config(folder)
+            read_lens_config(folder)
         except InputError as error:
             raise InputError(
                 f"{folder} has a {CONFIG} that is not a lens's. Choose another folder."

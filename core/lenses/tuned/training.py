@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from thinkin.core.lenses.tuned.lens import TunedLens
+from thinkin.core.lenses.tuned.lens import Translator
 from thinkin.core.model.runner import Runner
 from thinkin.core.products.floating import linear
 from thinkin.data.errors import ThinkinError
@@ -100,11 +100,10 @@ class Training:
         self.tensors["step"] += 1
         self.settled = True
 
-    def lens(self, dtype: torch.dtype) -> TunedLens:
-        """With the standardisation folded into the translators."""
-        lens = TunedLens([], [])
+    def translators(self, dtype: torch.dtype) -> list[Translator]:
+        """With the standardisation folded in."""
+        translators: list[Translator] = []
         for weight, bias, centre, spread in map(self._parts, range(self._depth)):
             folded = spread[:, None] * weight / spread
-            lens.weights.append(folded.to(dtype))
-            lens.biases.append((spread * bias - folded @ centre).to(dtype))
-        return lens
+            translators.append((folded.to(dtype), (spread * bias - folded @ centre).to(dtype)))
+        return translators

@@ -12,48 +12,51 @@ from PIL import Image
 
 from tests.helpers.made import AWKWARD, made_grid, made_study, read_table
 from thinkin.core.export import Window, export
-from thinkin.core.export.canvas import Drawing
+from thinkin.core.export.canvas import render_canvas
 from thinkin.core.export.checkpoints import export_checkpoints
-from thinkin.core.export.colouring import ramp
+from thinkin.core.export.figure import draw_page
 from thinkin.core.export.fonts import drawable
-from thinkin.core.export.lens_figure import lens_figure
-from thinkin.core.export.study_figure import study_figure
-from thinkin.core.present.colours import ENTROPY_RAMP, is_dark
+from thinkin.core.present.colours import RAMP, channels, is_dark, smooth
+from thinkin.core.present.kind import page_of
+from thinkin.core.present.window import Selection
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # a missing glyph is one
 
 
-def drawn(drawing):
+def drawn(runs, **selection):
     """The matplotlib figure, and its text as the SVG's comments record it."""
-    sheets = []
-    svg = Drawing(drawing.width, lambda s: (drawing.draw(s), sheets.append(s))).render(".svg")
-    return sheets[0].figure, " ".join(re.findall(r"<!-- (.*?) -->", svg.decode()))
+    page, canvases = page_of(runs, Selection(**selection)), []
+    svg = render_canvas(
+        7, lambda canvas: (draw_page(page, canvas), canvases.append(canvas)), ".svg"
+    )
+    return canvases[0].figure, " ".join(re.findall(r"<!-- (.*?) -->", svg.decode()))
 
 
 def test_a_heatmap_has_each_top_token_on_its_entropys_colour():
     grid = made_grid(("a", " b", "音楽", "กิ"), entropy=np.tile([0.0, 5.0, 11.0], (5, 1)))
-    figure, text = drawn(lens_figure([grid], "entropy", [Window(1.5)]))
+    figure, text = drawn([grid], window=Window(1.5))
     heatmap = figure.axes[0]
     labels = [label.get_text() for label in heatmap.texts]
     assert labels[:2] + labels[3:6] == ["␣b", "音楽", "a", "␣b", "音楽"]
     assert labels[2].startswith("⟨U+0E01")
     assert [label.get_text() for label in heatmap.get_yticklabels()] == ["2", "2a"]
     colours = [to_hex(colour).upper() for colour in heatmap.collections[0].get_array()[0]]
-    assert colours == list(ENTROPY_RAMP[::3])
+    assert colours == list(RAMP[::3])
     assert [label.get_color() for label in heatmap.texts[:3]] == ["white", "black", "white"]
     for fact in "my-tuned-lens", "en toward ja", "share tokens", "abc123", "Layers below 2a":
         assert fact in text
 
 
 def test_text_is_readable_all_along_the_ramp():
-    colours = ramp(np.linspace(0, 1, 500))
+    ramp = smooth(RAMP, 500)
+    colours = np.array(list(map(channels, ramp)))
     light = ((colours + 0.055) / 1.055) ** 2.4 @ (0.2126, 0.7152, 0.0722) + 0.05
-    assert np.where(is_dark(colours), 1.05 / light, light / 0.05).min() > 4.5
+    assert np.where(list(map(is_dark, ramp)), 1.05 / light, light / 0.05).min() > 4.5
 
 
 def test_a_long_prompt_is_drawn_in_colour_and_says_so():
     grid = made_grid(("a", "b"), 2100, (0, 1), words={}, pins={})
-    figure, text = drawn(lens_figure([grid], "language", [Window()]))
+    figure, text = drawn([grid], colouring="language")
     assert figure.axes[0].images[0].get_array().shape == (2, 2048, 3)
     assert "positions 52 to 2,099 in colour only" in text
     assert "leading language" in text
@@ -61,7 +64,7 @@ def test_a_long_prompt_is_drawn_in_colour_and_says_so():
 
 def test_a_studys_panels_hold_its_curves_on_one_scale():
     runs = [made_study(model="a"), made_study(6, 9, seed=1, model="b", only_correct=True)]
-    figure, text = drawn(study_figure(runs))
+    figure, text = drawn(runs)
     first, _, second, entropy = figure.axes
     assert first.get_ylim() == second.get_ylim()
     english, japanese, control, _ = second.lines
@@ -74,7 +77,7 @@ def test_a_studys_panels_hold_its_curves_on_one_scale():
 
 
 def test_a_study_with_no_curves_says_why():
-    assert "dropped every item" in drawn(study_figure([made_study(0, dropped=3)]))[1]
+    assert "dropped every item" in drawn([made_study(0, dropped=3)])[1]
 
 
 def test_awkward_text_stays_text_and_needs_no_installed_font(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from fontTools.ttLib import TTFont
 from msgspec.structs import replace
 
 from tests.helpers.made import AWKWARD, made_grid, made_study
-from thinkin.core.export import export, lens_page
+from thinkin.core.export import export, web
 from thinkin.core.export.paper import write_paper
 from thinkin.core.study.paper import Experiment
 from thinkin.data.culture import culture_questions
@@ -46,7 +46,7 @@ def test_a_lens_page_has_every_cell_as_text_and_its_own_font(tmp_path):
 
 
 def test_a_table_past_the_limit_keeps_the_end_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(lens_page, "MAX_CELLS", 4)
+    monkeypatch.setattr(web, "MAX_CELLS", 4)
     grid = made_grid(("a", "b"), 3, (0, 1), words={}, pins={}, languages={})
     export([grid], path := tmp_path / "lens.html")
     assert "The table has positions 1 to 2. The CSV has every cell." in Page(path).text

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.helpers.made import AWKWARD, made_grid, made_study, read_table
 from thinkin.core.export import Window, export
-from thinkin.core.export.spreadsheet import encode_csv, inert
+from thinkin.core.export.spreadsheet import encode_csv
 
 
 def values(path, measure):
@@ -81,7 +81,7 @@ def test_only_numbers_start_with_a_sign(tmp_path):
 
 @given(st.text('=+-@;," \t\r\na'), st.sampled_from(",;"))
 def test_no_text_becomes_a_formula_at_either_delimiter(text, delimiter):
-    table = encode_csv("a b", [(0, inert(text))]).decode("utf-8-sig")
+    table = encode_csv(["a", "b"], [{"a": 0, "b": text}]).decode("utf-8-sig")
     _, row = csv.reader(io.StringIO(table), delimiter=delimiter)
     assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)
 

@@ -7,22 +7,21 @@ import torch
 from tests.helpers import oracle
 from thinkin.core import InputError, open_result
 from thinkin.core.interventions.prompt_pairs import prompt_pairs
-from thinkin.core.interventions.shift import Direction, random_like
-from thinkin.core.interventions.shift_trial import measure_direction, try_shift
+from thinkin.core.interventions.shift import Direction, measure_direction
+from thinkin.core.interventions.shift_trial import random_like, try_shift
 from thinkin.data.wordlist import read_words
 from thinkin.tui.cli import run
 
 
 def adding(network, shift):
-    block = oracle.block_list(network)[shift.layer - 1]
-    return block.register_forward_hook(lambda _, __, out: out + torch.tensor(shift.vector))
+    return oracle.changing(network, shift.layer, lambda stream: stream + torch.tensor(shift.vector))
 
 
 def test_the_direction_is_the_mean_difference(tiny):
-    parallel = prompt_pairs("ja", "zh", pairs=3)
+    pairs = prompt_pairs("ja", "zh", pairs=3)
     means = []
     for language, name in ("ja", "日本語"), ("zh", "中文"):
-        prompts = [prompt for prompt, _ in parallel.questions(parallel.measured, language)]
+        prompts = [prompt for prompt, _ in pairs.questions(pairs.measured, language)]
         assert len(prompts) == 3 and all(p.endswith(f'{name}: "') for p in prompts)
         ids = map(tiny.tokenizer.encode_prompt, prompts)
         states = [oracle.residual_stream(tiny.runner.network, each)[:, -1] for each in ids]
@@ -55,10 +54,8 @@ def test_concentration_and_largest_dimensions():
 def test_held_out_words_are_never_measured(tmp_path):
     rows = [f"cat{n % 20},chat{n}" for n in range(40)]
     (path := tmp_path / "two.csv").write_text("\n".join(["en,fr", *rows]))
-    parallel = prompt_pairs("en", "fr", read_words(path), pairs=4)
-    measured, held_out = (
-        {c.words["en"] for c in cs} for cs in (parallel.measured, parallel.held_out)
-    )
+    pairs = prompt_pairs("en", "fr", read_words(path), pairs=4)
+    measured, held_out = ({c.words["en"] for c in cs} for cs in (pairs.measured, pairs.held_out))
     assert (len(measured), len(held_out), measured & held_out) == (8, 12, set())
 
 
@@ -67,7 +64,11 @@ def test_a_prompt_is_shown_before_and_after(tiny, tiny_folder, tmp_path, capsys)
     command = ["shift", "the [b]", "--from", "ja", "--to", "zh", "--pairs", "2", "--layer", "2"]
     assert run([*command, "--word", "ja=夜", "-m", str(tiny_folder), "-o", str(output)]) == 0
     page = capsys.readouterr().out
-    assert page.index("squared length") < page.index("Before") < page.index("After ja→zh, layer 2")
+    assert (
+        page.index("tiny\n")
+        < page.index("tiny · shift ja→zh, layer 2")
+        < page.index("squared length")
+    )
     before, after = open_result(output)
     assert before.shift is None and len(after.shift.concentration) == 64
     network = tiny.runner.network
@@ -88,12 +89,12 @@ def test_held_out_words_are_counted(tiny_folder, tmp_path, capsys):
 
 
 def test_the_counts_are_those_of_plain_decoding(gemma):
-    parallel = prompt_pairs("fr", "ja", pairs=8)
-    shift = measure_direction(gemma, parallel, lambda _: None).shift(12)
-    trial = try_shift(gemma, parallel, shift, 3)
+    pairs = prompt_pairs("fr", "ja", pairs=8)
+    shift = measure_direction(gemma, pairs, lambda _: None).shift(12)
+    trial = try_shift(gemma, pairs, shift, 3)
     network, spelt = gemma.runner.network, 0
     with adding(network, shift):
-        for prompt, concept in parallel.questions(parallel.held_out, "fr")[:3]:
+        for prompt, concept in pairs.questions(pairs.held_out, "fr")[:3]:
             ids = torch.tensor([gemma.tokenizer.encode_prompt(prompt)])
             longer = network.generate(ids, max_new_tokens=3, do_sample=False)
             text = gemma.tokenizer.decode(longer[0, ids.shape[1] :].tolist())

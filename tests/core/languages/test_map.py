@@ -29,16 +29,16 @@ def builds(monkeypatch):
     """Builds from a few words, and lists each build."""
     made = []
 
-    def build(texts, checkpoint):
-        made.append(attribute(texts, checkpoint, few_words))
+    def build(texts, stop_if_cancelled):
+        made.append(attribute(texts, stop_if_cancelled, few_words))
         return made[-1]
 
     monkeypatch.setattr(language_map, "attribute", build)
     return made
 
 
-def columns_of(model, checkpoint=lambda: None):
-    return language_map.LanguageMap(model.tokenizer, 320, checkpoint).columns
+def columns_of(model, stop_if_cancelled=lambda: None):
+    return language_map.LanguageMap(model.tokenizer, 320, stop_if_cancelled).columns
 
 
 def shares_of(tokens, **options):

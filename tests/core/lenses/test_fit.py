@@ -50,7 +50,7 @@ def test_the_saved_lens_has_the_reported_kl_and_beats_the_logit_lens(tiny, text,
     folder, result = fitted
     modules = translators()
     modules.load_state_dict(params(folder))
-    content = read_training_text(text)
+    content = read_training_text(text, None, folder)
     training, held_out = split_passages(content, tiny.tokenizer, tiny.runner, FitSettings(**SHORT))
     assert tiny.tokenizer.decode(held_out[0, 1:40].tolist()) in content[len(content) * 9 // 10 :]
     assert not {*map(tuple, training.tolist())} & {*map(tuple, held_out.tolist())}

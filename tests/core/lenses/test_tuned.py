@@ -62,7 +62,7 @@ def test_a_lens_is_fetched_from_the_hub_once(tiny, tmp_path, monkeypatch, repo, 
         for _ in range(2):
             assert_reads_through(tiny, "owner/tiny", translators())
         assert sorted(server.sent) == sorted(files)
-        with pytest.raises(InputError, match="no tuned lens of that name"):
+        with pytest.raises(InputError, match="no lens of that name"):
             tiny.lens(PROMPT, tuned_lens="owner/other")
 
 

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from tests.helpers.made import read_table
+from tests.helpers.made import read_table, terminal_text
 from thinkin.core import open_result
 from thinkin.core.export import export
-from thinkin.core.export.charts import pens_for
+from thinkin.core.export.charts import _pens
 from thinkin.core.present.colours import language_colours
+from thinkin.core.present.study import study_panel
 from thinkin.core.results.study import StudyItem, StudyRun
 from thinkin.core.results.summary import grid_summary
 from thinkin.core.results.words import WordScore
@@ -20,7 +21,6 @@ from thinkin.core.study.run import run_study
 from thinkin.core.support.text import percent, signed
 from thinkin.data.usage import shared_words
 from thinkin.data.wordlist import builtin_words
-from thinkin.tui.draw.study import study_lines
 
 
 def study(en, ja, control=1e-9, shared=(), correct=True):
@@ -47,7 +47,7 @@ def study(en, ja, control=1e-9, shared=(), correct=True):
 
 
 def text_of(run):
-    return "\n".join(line.plain for line in study_lines(run, summary_of(run), 80))
+    return terminal_text([run])
 
 
 def shares(run):
@@ -59,7 +59,8 @@ def shares(run):
 )
 def test_no_share_below_the_floor_or_at_the_controls_level(run, tmp_path):
     assert shares(run) == [None, None]
-    assert "No middle share" in text_of(run) and "%" not in text_of(run).partition("\n")[2]
+    assert "No middle share" in text_of(run)
+    assert [row[3] for row in study_panel(run).table.rows] == ["–", "–"]
     export([run], tmp_path / "a.csv")
     assert read_table(tmp_path / "a.csv", "middle_share") == []
     export([run], tmp_path / "a.html")
@@ -94,7 +95,7 @@ def test_a_peak_is_given_without_shared_words_and_with_the_item_that_carries_it(
     assert "0.240 (0.020)" in text and "ja0, makes 94%" in text and "en (source)" in text
     export([run], tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()
-    assert "(0.020)" in page and "English (source)" in page and "includes copying" in page
+    assert "(0.020)" in page and "en (source)" in page and "includes copying" in page
 
 
 def test_a_failed_task_is_called_failed():
@@ -150,4 +151,4 @@ def test_small_figures_can_be_read():
 def test_a_language_looks_the_same_whatever_is_beside_it(code):
     company = [code], ["de", "sv", code], ["local", "ja", code]
     assert len({language_colours(labels)[code] for labels in company}) == 1
-    assert len({str(pens_for(labels)[code]) for labels in company}) == 1
+    assert len({str(_pens(labels)[code]) for labels in company}) == 1

@@ -12,11 +12,11 @@ from transformers import AutoTokenizer
 from tests.helpers.models import SHARED, save_tiny_model
 from thinkin.core import InputError, load, open_result, save_result
 from thinkin.core.export import export
-from thinkin.core.probes.query import as_word, as_words, parse_words
+from thinkin.core.probes.words import as_word, as_words, parse_words
 from thinkin.core.study.plan import StudyPlan
 from thinkin.data.prompts import read_prompts
 from thinkin.data.spelling import spellings
-from thinkin.data.wordlist import read_words
+from thinkin.tui.dialogs.prompting import parse_typed_words
 
 
 @pytest.mark.parametrize("typed", ["ja=夜|夜間", "ja＝夜｜夜間", "ｊａ＝　夜 ｜ 夜間\u200b"])
@@ -25,14 +25,14 @@ def test_marks_of_any_width_mean_the_same_everywhere(typed, tmp_path):
     (tmp_path / "a.csv").write_text(f"prompt,ja\nx,{word}\n")
     (tmp_path / "a.jsonl").write_text(json.dumps({"prompt": "x", "words": {"ja": word}}))
     files = (read_prompts(tmp_path / name)[0].words for name in ("a.csv", "a.jsonl"))
-    for words in parse_words([typed]), read_words(typed), {"ja": word}, *files:
+    for words in parse_words([typed]), parse_typed_words(typed), {"ja": word}, *files:
         assert as_words(words) == (("ja", ("夜", "夜間")),)
 
 
 def test_bars_that_are_no_separators_stay():
     assert as_word("<|end|>") == ("<|end|>",) and as_word("|") == ("|",)
     assert as_word(["a|b"]) == ("a|b",)
-    assert read_words("en = night，ja＝夜") == {"en": "night", "ja": "夜"}
+    assert parse_typed_words("en = night，ja＝夜") == {"en": "night", "ja": "夜"}
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from tests.helpers.families import PROMPT
 from tests.helpers.models import SMOLLM, save_tiny_model
 from thinkin.core import load
-from thinkin.core.products import int8
-from thinkin.core.products.int8_packed import PackedCodes
-from thinkin.core.products.quantising import import_bitsandbytes, quantise_rows, quantising
+from thinkin.core.products import int8, quantising
+from thinkin.core.products.int8_prepacked import PrepackedCodes
+from thinkin.core.products.quantising import import_bitsandbytes, quantise_rows
 
 needs_vnni = pytest.mark.skipif(not int8.has_integer_product(), reason="needs AVX-512 VNNI")
 
@@ -51,9 +51,11 @@ def test_the_codes_are_bitsandbytes_to_the_last_bit(monkeypatch, dtype, transpos
 
 
 @given(st.integers(1, 300), st.floats(-20, 20), st.booleans())
-def test_pieces_are_as_exact_as_float32_and_see_no_other_token(count, magnitude, packed):
+def test_pieces_are_as_exact_as_float32_and_see_no_other_token(count, magnitude, prepacked):
     codes, scale = weights()
-    given_codes = PackedCodes(codes.clone()) if packed and int8.has_integer_product() else codes
+    given_codes = (
+        PrepackedCodes(codes.clone()) if prepacked and int8.has_integer_product() else codes
+    )
     x = torch.randn(count, codes.shape[1]) * 2**magnitude
     x[::3, 5] *= 3000
     x[1:2] = 0
@@ -95,10 +97,12 @@ def test_a_real_model_stays_with_the_plain_product(monkeypatch):
         monkeypatch.setattr(int8, "_FEWEST_CPU_WEIGHTS", fewest)
         model = load(SMOLLM, quantize="8bit", dtype="float32", device="cpu")
         found = model.lens('Français: "nuit" - English: "night"\nFrançais: "eau" - English: "')
-        return found, {hasattr(x.weight, "packed") for x in eight_bit_layers(model.runner.network)}
+        return found, {
+            hasattr(x.weight, "prepacked") for x in eight_bit_layers(model.runner.network)
+        }
 
-    (ours, packed), (plain, unpacked) = grid(0), grid(10**12)
-    assert (packed, unpacked) == ({True}, {False})
+    (ours, prepacked), (plain, unpacked) = grid(0), grid(10**12)
+    assert (prepacked, unpacked) == ({True}, {False})
     np.testing.assert_allclose(ours.top_probs, plain.top_probs, atol=2e-4)
     np.testing.assert_allclose(ours.entropy, plain.entropy, atol=2e-3)
 
@@ -110,7 +114,7 @@ class TestPackedWeights:
     def model(self, tiny_folder):
         model = load(tiny_folder, quantize="8bit", device="cpu")
         model.lens(PROMPT, words={"en": "night"}, sublayers=True)
-        assert all(hasattr(x.weight, "packed") for x in eight_bit_layers(model.runner.network))
+        assert all(hasattr(x.weight, "prepacked") for x in eight_bit_layers(model.runner.network))
         return model
 
     @pytest.mark.parametrize("read", [lambda w: w.data, lambda w: w.CB, lambda w: w + 0])
@@ -132,7 +136,7 @@ class TestPackedWeights:
         save_tiny_model(tmp_path)
         model.runner.network.save_pretrained(tmp_path)
         again = load(tmp_path, device="cpu")
-        assert all(hasattr(x.weight, "packed") for x in eight_bit_layers(again.runner.network))
+        assert all(hasattr(x.weight, "prepacked") for x in eight_bit_layers(again.runner.network))
         np.testing.assert_allclose(
             again.lens(PROMPT).entropy, model.lens(PROMPT).entropy, atol=1e-4
         )

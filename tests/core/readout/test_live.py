@@ -1,5 +1,6 @@
 """The numbers are those of the model as it is now, and of nothing that it was before."""
 
+import re
 import shutil
 import sys
 from functools import partial
@@ -263,7 +264,14 @@ def test_an_interrupt_at_any_line_leaves_nothing_behind(model, held):
     network = model.network.train() if held else model.runner.network
     ask = partial(model.lens, "in the", words={"en": "is"})
     expected = ask()
-    watched = ("core/model/", "core/swapping", "torch/utils/hooks", "autograd/grad_mode")
+    watched = (
+        "core/model/",
+        "core/readout/",
+        "core/products/",
+        "swapping",
+        "torch/utils/hooks",
+        "autograd/grad_mode",
+    )
 
     def interrupted_at(wanted):
         seen = set()
@@ -274,7 +282,9 @@ def test_an_interrupt_at_any_line_leaves_nothing_behind(model, held):
                 if place == wanted:
                     raise KeyboardInterrupt
             name = frame.f_code.co_filename
-            is_watched = any(part in name for part in watched) and "readout" not in name
+            is_watched = any(part in name for part in watched) and not re.search(
+                "tiles|top_tok", name
+            )
             return trace if is_watched or "register_forward" in frame.f_code.co_name else None
 
         model.forget()

@@ -3,11 +3,12 @@ import statistics
 import numpy as np
 import pytest
 
+from tests.helpers.made import terminal_text
+from thinkin.core.present.study import difference_text
 from thinkin.core.results.study import StudyItem, StudyRun
 from thinkin.core.results.words import WordScore
-from thinkin.core.study.curves import combine, paired_difference, restyle, summary_of
+from thinkin.core.study.curves import combine, paired_difference, restyle
 from thinkin.data.errors import InputError
-from thinkin.tui.draw.study import difference_line, study_lines
 
 
 def made_up(probabilities, correct=None, rows=None):
@@ -61,8 +62,8 @@ def test_only_correct_changes_the_curves_and_not_the_accuracy():
 def test_with_no_item_right_a_note_replaces_the_curves_until_restyled():
     run = restyle(made_up([[0.1, 0.2], [0.3, 0.4]], [False, False]), only_correct=True)
     assert (run.curves, run.entropy) == ({}, None)
-    assert "no item right" in study_lines(run, summary_of(run), 40)[-1].plain
-    assert "too few items" in difference_line(run, run, "ja", "ja").plain
+    assert "no item right" in terminal_text([run])
+    assert "too few items" in difference_text(run, run, "ja", "ja")
     assert restyle(run, only_correct=False).notes == []
 
 

@@ -5,7 +5,6 @@ import pytest
 
 from tests.helpers.made import made_grid, made_study, read_table
 from thinkin.core import save_result
-from thinkin.core.export import spreadsheet
 from thinkin.tui.cli import run
 
 
@@ -33,7 +32,7 @@ def test_a_prompt_of_one_token_has_no_next_token_and_still_exports(tmp_path):
 
 
 def test_it_warns_of_a_table_that_excel_would_cut_short(monkeypatch, capsys):
-    monkeypatch.setattr(spreadsheet, "EXCEL_ROWS", 10)
+    monkeypatch.setattr("thinkin.tui.commands.export.EXCEL_ROWS", 10)
     assert run(["export", "study.json", "-o", "out.csv"]) == 0
     assert "Excel opens only 10" in capsys.readouterr().err
 

@@ -190,12 +190,6 @@ def test_a_pipe_or_an_empty_file_has_no_model_to_lose(make, monkeypatch):
     assert output.OutputFile(path).save([], whole=False, write=lambda *_: None) == path
 
 
-def test_a_shifts_counts_are_not_called_damaged(thinkin):
-    assert thinkin(*SHIFT, "--limit", 1, "-m", "ck", "-o", "counts.json")[0] == 0
-    status, _, err = thinkin("export", "counts.json", "-o", "counts.csv")
-    assert status and "give `thinkin shift` a prompt" in " ".join(err.split())
-
-
 def test_a_toml_number_that_python_refuses_is_an_error_that_names_the_file(thinkin):
     config_file().parent.mkdir(parents=True, exist_ok=True)
     for path, command in (

@@ -28,7 +28,7 @@ def test_study_draws_models_side_by_side_where_there_is_room(
     status, out, _ = thinkin(*planted_study)
     lines = out.splitlines()
     assert status == 0 and max(map(cell_len, lines)) <= columns
-    assert any(line.count("accuracy 100% (8 of 8)") == 2 for line in lines) == abreast
+    assert any(line.count("n = 8 · accuracy 100%") == 2 for line in lines) == abreast
     assert "ja takes over at 4" in out and "ja takes over at 2" in out
     assert "en, en − ja: +1.000 [+1.000, +1.000]" in out
 

@@ -144,7 +144,10 @@ def test_a_folders_checkpoints_are_charted_in_the_order_given(thinkin, planted, 
     (tmp_path / "run").symlink_to(planted)
     status, out, _ = thinkin("sweep", sweep_file(tmp_path, text), "-o", tmp_path / "out")
     assert status == 0
-    assert [line.split()[-1] for line in out.splitlines() if "float32" in line] == ["2", "4"]
+    assert [line.split()[-1] for line in out.splitlines() if line[:3] in ("ja ", "en ")] == [
+        "2",
+        "4",
+    ]
     folder = tmp_path / "out" / "translation-fr-ja"
     assert open_result(folder / "run@en.json")[0].curves["en"].mean[2] > 0.99
     assert len((folder / "summary.csv").read_text().splitlines()) == 1 + 2 * 3

@@ -5,10 +5,12 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.color import ColorSystem
 
+from thinkin.core.present.blocks import Chart
 from thinkin.core.results.grid import Grid, TokenTrack
+from thinkin.core.results.study import Curve
 from thinkin.core.results.summary import summarise
-from thinkin.tui.draw.chart import Chart, series_of
-from thinkin.tui.draw.colours import RAMPS, Ink
+from thinkin.tui.draw.chart import chart_lines
+from thinkin.tui.draw.colours import RAMPS, Ink, on_colour
 from thinkin.tui.draw.inspection import Inspection
 from thinkin.tui.draw.labels import fit_token
 from thinkin.tui.state.alignment import align
@@ -37,7 +39,7 @@ def luminance(colour):
 )
 def test_every_step_is_distinct_and_readable(ramp, system):
     depth = {"TRUECOLOR": "truecolor", "EIGHT_BIT": "256", "STANDARD": "standard"}[system.name]
-    styles = [swatch.style for swatch in Ink(depth, ramp).swatches()]
+    styles = list(map(on_colour, Ink(depth, ramp).ramp_colours()))
     shown = {style.bgcolor.downgrade(system).get_ansi_codes() for style in styles}
     assert len(shown) == len(styles)
     for style in styles:
@@ -48,7 +50,8 @@ def test_every_step_is_distinct_and_readable(ramp, system):
 def test_a_chart_puts_peaks_where_they_are_and_names_its_curves():
     layers = np.arange(11)
     curves = {"en": (layers == 5) * 0.5, "日本": (layers == 10) * 1.0}
-    lines = [line.plain for line in Chart(layers, series_of(curves), 10, Ink(None)).lines(46)]
+    chart = Chart("", layers, {label: Curve.exact(values) for label, values in curves.items()})
+    lines = [line.plain for line in chart_lines(chart, 46, 10, Ink(None))]
     assert {cell_len(line) for line in lines} == {46}
     assert lines[0][-1] != " "
     assert "日本" in lines[0]

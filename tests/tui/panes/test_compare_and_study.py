@@ -4,8 +4,6 @@ from thinkin.core import load, open_result
 from thinkin.core.hub.spec import ModelSpec
 from thinkin.core.study.plan import StudyPlan
 from thinkin.core.study.run import run_study
-from thinkin.tui.commands.view import workspace_for
-from thinkin.tui.state.workspace import Workspace
 
 
 def specs(*names):
@@ -27,7 +25,11 @@ async def test_a_failing_model_explains_itself_while_the_rest_go_on(
             )
         assert app.text().count("peak layer") == 2
         await app.press("right", "right", "down", "enter")
-        assert (app.now.tab, app.now.model, app.pane.inspection.row) == ("lens", models[2], 6)
+        assert (app.now.tab, app.now.model, app.pane.cursor.inspection.row) == (
+            "lens",
+            models[2],
+            6,
+        )
 
 
 async def test_without_words_compare_charts_the_language_map(explorer, tiny_folder):
@@ -69,7 +71,7 @@ async def test_a_study_leads_from_curves_to_items_to_a_heatmap(
         await app.settle()
         expected = run_study(tiny, StudyPlan("translation", "ja", "fr", ("en",), limit=10))
         np.testing.assert_allclose(app.pane.runs()[0].curves["ja"].high, expected.curves["ja"].high)
-        assert app.text().count("of 10)") == 2
+        assert app.text().count("n = 10 ") == 2
 
         for title in "entropy", "from the target", "first model":
             await app.press("c")
@@ -101,7 +103,7 @@ async def test_the_lens_answers_in_the_middle_of_a_study(explorer):
 
 async def test_a_saved_result_opens_with_no_engine(explorer, tiny):
     grids = [tiny.lens(prompt, words={"en": "night"}) for prompt in ("one", "two")]
-    async with explorer(saved=grids, workspace=workspace_for(grids, Workspace())) as app:
+    async with explorer(saved=grids) as app:
         await app.press("j", "right_square_bracket", "p", "2")
         assert app.grid is grids[1]
         assert any("needs the model" in notice for notice in app.notices())

@@ -24,7 +24,7 @@ async def test_opens_on_the_last_cell_with_the_models_numbers(explorer, tiny):
         assert f"{expected.top_probs[-1, -1, 0]:.3f}" in app.text()
         assert f"entropy {expected.entropy[-1, -1]:.2f}" in app.text()
         await app.press("j", "h", "left")
-        assert (app.pane.inspection.row, app.pane.inspection.position) == (
+        assert (app.pane.cursor.inspection.row, app.pane.cursor.inspection.position) == (
             3,
             len(expected.tokens) - 3,
         )
@@ -89,14 +89,14 @@ async def test_find_settle_and_layer_range(explorer):
         assert "Give layers from 0 to 4" in app.text()
         await app.answer("3-4")
         await app.press("G")
-        assert app.pane.inspection.row == 3
+        assert app.pane.cursor.inspection.row == 3
 
         sought = next(t for t in app.grid.top_ids[1].ravel() if app.grid.vocabulary[t].isalpha())
         await app.press("slash")
         await app.answer(app.grid.vocabulary[sought])
         visited = set()
         for _ in range(int((app.grid.top_ids == sought).sum()) * 3):
-            cell = app.pane.inspection
+            cell = app.pane.cursor.inspection
             found = app.grid.vocabulary[cell.token].strip().casefold()
             assert found == app.grid.vocabulary[sought].casefold()
             visited.add((cell.row, cell.position))
@@ -104,7 +104,7 @@ async def test_find_settle_and_layer_range(explorer):
         assert visited >= set(map(tuple, np.argwhere((app.grid.top_ids == sought).any(2))))
 
         await app.press("f")
-        cell = app.pane.inspection
+        cell = app.pane.cursor.inspection
         top = app.grid.top_ids[:, cell.position, 0]
         assert (top[cell.row :] == top[-1]).all()
         assert cell.row == 0 or top[cell.row - 1] != top[-1]
@@ -146,23 +146,29 @@ async def test_chat_template(explorer):
 
 async def test_shift_shows_before_and_after(explorer, tiny):
     async with explorer() as app:
-        await app.press("X", "enter")
-        await app.see("dimensions hold")
-        await app.answer(2, 3, 8)
+        await app.press("X")
+        await app.answer("ja", "xx")
+        await app.see("no language 'xx'")
+        await app.answer("ja", "zh", 2, 3, 8)
+        await app.until(lambda: any("dimensions hold" in notice for notice in app.notices()))
+        await app.settle()
         before, after = (tracker.partial.grid for tracker in app.pane.trackers())
         shift = tiny.language_direction("ja", "zh").shift(2, 3, 8)
         assert_same_grid(after, tiny.lens(app.now.prompt, 8, shift=shift))
         assert_same_grid(before, tiny.lens(app.now.prompt, 8))
-        assert "after: ja→zh" in app.text()
+        assert "after: shift ja→zh" in app.text()
         assert "dotted: before" in app.text()
 
 
 async def test_two_models_line_up_by_relative_depth(explorer, deeper_folder):
     async with explorer(beside=ModelSpec(str(deeper_folder))) as app:
         await app.press("j", "j", "j", "j")
-        assert app.pane.inspection.row == 2
+        assert app.pane.cursor.inspection.row == 2
         await app.press("tab")
-        assert (app.pane.inspection.row, len(app.pane.inspection.grid.layers)) == (3, 8)
+        assert (app.pane.cursor.inspection.row, len(app.pane.cursor.inspection.grid.layers)) == (
+            3,
+            8,
+        )
         await app.press("v")
         assert len(app.pane.trackers()) == 1
 
@@ -171,7 +177,7 @@ async def test_mouse(explorer):
     async with explorer() as app:
         await app.pilot.click("#first", offset=(5 + 2 * 10, 3))
         await app.pilot.click("Inspector", offset=(8, 4))
-        cell = app.pane.inspection
+        cell = app.pane.cursor.inspection
         assert (cell.row, cell.position, cell.selected) == (
             2,
             2 + app.main.query_one("#first")._left,
@@ -210,13 +216,13 @@ async def test_a_prompt_that_is_too_long_is_refused_and_its_old_grid_goes(explor
         app.context.update(prompt="x" * 5000)
         await app.settle()
         assert "limit for this model is 4,096" in app.text()
-        assert app.pane.tracker.partial is None
+        assert app.pane.cursor.tracker.partial is None
 
 
 async def test_palette_and_help_offer_what_the_footer_does_not(explorer):
     async with explorer((120, 120)) as app:
         await app.press("question_mark")
-        assert "Load a tuned lens" in app.text()
+        assert "Read through another lens" in app.text()
         await app.press("escape", "ctrl+p", *"overview")
         await app.see("Colour-only overview")
         await app.until(lambda: "Edit the prompt" not in app.text())
@@ -235,4 +241,4 @@ async def test_a_tuned_lens_is_trained_and_then_read_through(explorer, tiny, tmp
         await app.press("T")
         await app.answer(tmp_path / "lens")
         assert_same_grid(app.grid, tiny.lens(app.now.prompt, 8, tuned_lens=tmp_path / "lens"))
-        assert "tuned lens" in app.text()
+        assert "tuned (lens) lens" in app.text()

@@ -25,10 +25,12 @@ async def test_opening_brings_the_words_and_the_next_prompt_is_computed_ahead(ex
         assert app.grid.prompt.endswith('Français: "nuit" - 日本語: "')
         assert app.grid.words["ja"].text == "夜"
 
-        following = app.context.playlist[1].text
-        await app.until(lambda: any(query.prompt == following for *_, query in app.context._grids))
+        following = app.context.playlist.entries[1].text
+        await app.until(
+            lambda: any(query.prompt == following for *_, query in app.context.models.grids)
+        )
         app.pane.action_step(1)
-        assert app.pane.tracker.complete
+        assert app.pane.cursor.tracker.complete
         assert app.grid.prompt == following
         assert library.history()[0].text == "the music in 日本語: "
 

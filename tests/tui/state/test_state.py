@@ -1,3 +1,4 @@
+import os
 import stat
 
 import pytest
@@ -8,40 +9,46 @@ from thinkin.data.folders import config_file, state_folder
 from thinkin.tui import keys
 from thinkin.tui.state import library
 from thinkin.tui.state.autosave import Autosave
-from thinkin.tui.state.workspace import Workspace, WorkspaceFiles
+from thinkin.tui.state.workspace import Workspace
+from thinkin.tui.state.workspace_files import WorkspaceFiles
 
 
 async def test_the_view_comes_back_and_is_private(explorer):
     async with explorer() as app:
         await app.press("e", "x", "escape", "j", "h", "p", "D", "B")
         left = app.now
-    assert Autosave().restore() == left
+    assert Autosave(pytest.fail).restore() == left
     assert (left.theme, left.ramp) == ("textual-light", "colour-blind")
     files = [path for path in state_folder().rglob("*") if path.is_file()]
     assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
 
 
-def test_two_instances_lose_neither_prompt():
+@pytest.mark.parametrize("newest", ["first", "second"])
+def test_of_two_instances_the_last_changed_comes_back_and_neither_prompt_is_lost(newest):
     for prompt in "first", "second":
         WorkspaceFiles().save(Workspace(prompt=prompt))
-    assert Autosave().restore().prompt in ("first", "second")
+    for path in (state_folder() / "workspaces").iterdir():
+        seconds = 2e9 if f'"{newest}"' in path.read_text() else 1e9
+        os.utime(path, (seconds, seconds))
+    assert Autosave(pytest.fail).restore().prompt == newest
     assert {entry.text for entry in library.history()} == {"first", "second"}
 
 
 def test_trust_in_remote_code_is_not_remembered():
     WorkspaceFiles().save(Workspace(model=ModelSpec("a/b", trust_remote_code=True)))
-    assert Autosave().restore().model == ModelSpec("a/b")
+    assert Autosave(pytest.fail).restore().model == ModelSpec("a/b")
 
 
 @pytest.mark.parametrize(
-    "content", [b'{"prompt": "cut sho', b'{"tab": 7}', b'{"words": {"en": ""}}', b"\xff\x00"]
+    "content",
+    [b'{"prompt": "cut sho', b'{"tab": 7}', b'{"words": {"en": ""}}', b"\xff\x00", b'{"shift": 3}'],
 )
 def test_a_damaged_workspace_is_set_aside(content):
     (folder := state_folder() / "workspaces").mkdir(parents=True)
     (folder / "1.json").write_bytes(content)
-    autosave = Autosave()
-    assert autosave.restore() == Workspace()
-    assert "1.damaged" in autosave.problems[0]
+    problems = []
+    assert Autosave(problems.append).restore() == Workspace()
+    assert "1.damaged" in problems[0]
     assert (folder / "1.damaged").read_bytes() == content
 
 

@@ -6,9 +6,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from thinkin.core.export.charts import Panel
-from thinkin.core.present import captions
-from thinkin.core.present.verdicts import given, is_right, words_of
+from thinkin.core.present.blocks import Chart, Panel, Paragraph, Table
+from thinkin.core.present.captions import model_title
+from thinkin.core.present.remarks import overlap_remarks, takeover_cell
+from thinkin.core.present.verdicts import given_answer, is_right, words_of
 from thinkin.core.present.window import Window
 from thinkin.core.results.grid import Grid
 from thinkin.core.results.run import Array
@@ -20,8 +21,7 @@ from thinkin.data.culture import CultureQuestion, culture_questions
 from thinkin.data.languages import english_name
 
 _SIDES = ("local", "rival", "control")
-QUESTION_COLUMNS = ("model", "answers", *(f"{side} peak" for side in _SIDES), "local leads from")
-QUESTION_TERMS = (
+_TERMS = (
     "The rival is the answer for the United States, and the control is right in neither place. A "
     "peak is of all the spellings listed, and names the likeliest of them. The local answer leads "
     f"from the layer after which it stays above the other two, and above {NOTICEABLE}."
@@ -32,7 +32,7 @@ def _question(grid: Grid) -> CultureQuestion:
     return next(question for question in culture_questions() if question.prompt == grid.prompt)
 
 
-def question_panels(grid: Grid, title: str, window: Window) -> Iterator[Panel]:
+def question_panels(grid: Grid, title: str, window: Window) -> dict[str, Panel]:
     """One for each answer, with a curve for each language and the control's beside it."""
     question, rows = _question(grid), window.rows(grid)
 
@@ -40,16 +40,15 @@ def question_panels(grid: Grid, title: str, window: Window) -> Iterator[Panel]:
         return {code: grid.words[question.label(side, code)] for code in question.answers[side]}
 
     def curves(side: str) -> dict[str, Curve]:
-        return {k: Curve(*[np.exp(word.logprob[rows])] * 3) for k, word in words(side).items()}
+        return {k: Curve.exact(np.exp(word.logprob[rows])) for k, word in words(side).items()}
 
     control = ", ".join(word.text for word in words("control").values())
+    panels = {}
     for side, name in ("local", "The local answer"), ("rival", "The American answer"):
         names = {code: f"{english_name(code)}: {word.typed}" for code, word in words(side).items()}
-        subtitle, layers = f"{name}. Control: {control}", grid.layers[rows]
-        own, control_curves = curves(side), curves("control")
-        yield Panel(
-            title, subtitle, "word probability", layers, own, names, control_curves, row=side
-        )
+        chart = Chart("word probability", grid.layers[rows], curves(side), names, curves("control"))
+        panels[side] = Panel(title, f"{name}. Control: {control}", [chart])
+    return panels
 
 
 def _total(grid: Grid, side: str) -> Array:
@@ -69,24 +68,22 @@ def peak_note(grid: Grid) -> str:
     return f"Peaks: {'; '.join(f'{side} {_peak(grid, side)}' for side in _SIDES)}."
 
 
-def question_rows(grids: Sequence[Grid]) -> Iterator[Sequence[str]]:
-    """Under `QUESTION_COLUMNS`, each question with its answers and then its models."""
-    for _, own in groupby(grids, attrgetter("prompt")):
-        for number, grid in enumerate(own):
-            if not number:
-                typed = ("|".join(word.typed for word in words_of(grid, side)) for side in _SIDES)
-                yield " · ".join((_question(grid).gloss, *map("{}: {}".format, _SIDES, typed)))
-            summary = summarise(grid.layers, {side: _total(grid, side) for side in _SIDES}, "local")
-            yield (
-                captions.model_title(grid, grids),
-                f"{given(grid)} ({'right' if is_right(grid, 'local') else 'wrong'})",
-                *(_peak(grid, side) for side in _SIDES),
-                captions.leads_from(summary.takeover_layer),
-            )
+def question_tables(grids: Sequence[Grid]) -> Iterator[Paragraph | Table]:
+    """Each question with its answers, and then its models."""
+    yield Paragraph("Every question", "heading")
+    columns = "", "answers", *(f"{side} peak" for side in _SIDES), "local takes over"
+    for _, group in groupby(grids, attrgetter("prompt")):
+        own = list(group)
+        typed = ("|".join(word.typed for word in words_of(own[0], side)) for side in _SIDES)
+        title = " · ".join((_question(own[0]).gloss, *map("{}: {}".format, _SIDES, typed)))
+        yield Table(columns, [_row(grid, model_title(grid, grids)) for grid in own], title)
+        for grid in own:
+            for remark in overlap_remarks(grid):
+                yield Paragraph(f"{model_title(grid, grids)}: {remark}.")
+    yield Paragraph(_TERMS)
 
 
-def overlap_notes(grids: Sequence[Grid]) -> Iterator[str]:
-    for grid in grids:
-        for first, second in grid.overlaps:
-            model, gloss = captions.model_title(grid, grids), _question(grid).gloss
-            yield f"{model}: {first} and {second} share tokens in “{gloss}”"
+def _row(grid: Grid, title: str) -> Sequence[str]:
+    summary = summarise(grid.layers, {side: _total(grid, side) for side in _SIDES}, "local")
+    answer = f"{given_answer(grid)} ({'right' if is_right(grid, 'local') else 'wrong'})"
+    return title, answer, *(_peak(grid, side) for side in _SIDES), takeover_cell(summary)

@@ -1,7 +1,7 @@
 """Keeps 8-bit codes in the order in which oneDNN reads them, in the memory that they had.
 
 In rows, oneDNN copies them at every product, which doubles the time of a few tokens. Its own
-packing takes 20 s for a 13B model, and a second copy. Its order is only a transposition within
+prepacking takes 20 s for a 13B model, and a second copy. Its order is only a transposition within
 each block of 64 rows, so that is done here in 1 s, and oneDNN is pointed at the result.
 """
 
@@ -26,30 +26,30 @@ _METADATA = frozenset(
 ) | {"dim", "numel", "nbytes", "element_size", "is_floating_point", "requires_grad_", "__hash__"}
 
 
-def _packed_bytes(shape: torch.Size) -> int:
+def _total_bytes(shape: torch.Size) -> int:
     """The codes, and after them an int32 for each row."""
     return shape.numel() + 4 * shape[0]
 
 
 def empty_codes(shape: torch.Size) -> Tensor:
-    """With room to be packed in place. NumPy asks for huge pages, which are faster to touch."""
-    raw = np.empty(_packed_bytes(shape) + _CACHE_LINE, np.int8)
+    """With room to be prepacked in place. NumPy asks for huge pages, which are faster to touch."""
+    raw = np.empty(_total_bytes(shape) + _CACHE_LINE, np.int8)
     start = -raw.ctypes.data % _CACHE_LINE
     # Zeroing has each core fault in pages of its own. Filling by rows has all wait on one.
-    whole = torch.from_numpy(raw[start : start + _packed_bytes(shape)]).zero_()
+    whole = torch.from_numpy(raw[start : start + _total_bytes(shape)]).zero_()
     return whole[: shape.numel()].view(shape)
 
 
-class PackedCodes:
+class PrepackedCodes:
     """Takes over `codes` if they are from `empty_codes`, and copies any others."""
 
     def __init__(self, codes: Tensor) -> None:
         (rows, inputs), layout = codes.shape, _layout(codes.shape)
-        if codes.storage_offset() or codes.untyped_storage().nbytes() != _packed_bytes(codes.shape):
+        if codes.storage_offset() or codes.untyped_storage().nbytes() != _total_bytes(codes.shape):
             codes = empty_codes(codes.shape).copy_(codes)
         self.shuffled = codes
         """The codes' memory in their shape, but not in their order."""
-        self._memory = codes.as_strided((_packed_bytes(codes.shape),), (1,)).view(torch.int32)
+        self._memory = codes.as_strided((_total_bytes(codes.shape),), (1,)).view(torch.int32)
         blocks = codes.view(torch.int32).view(-1, _BLOCK, inputs // 4)
         for some in blocks.split(_BLOCKS_AT_ONCE):
             some.view(-1).copy_(some.mT.clone(memory_format=torch.contiguous_format).view(-1))
@@ -78,11 +78,11 @@ class PackedCodes:
 
 @cache
 def _layout(shape: torch.Size) -> bytes:
-    """oneDNN's description of packed codes. Whether it means our order is for a proof to show."""
-    packed = torch.ops.onednn.qlinear_prepack(torch.zeros(shape, dtype=torch.int8), [48, shape[1]])
-    if any(n % _BLOCK for n in shape) or torch.ops.mkldnn._nbytes(packed) != _packed_bytes(shape):
+    """oneDNN's description of its order. Whether that is ours is for a proof to show."""
+    theirs = torch.ops.onednn.qlinear_prepack(torch.zeros(shape, dtype=torch.int8), [48, shape[1]])
+    if any(n % _BLOCK for n in shape) or torch.ops.mkldnn._nbytes(theirs) != _total_bytes(shape):
         raise ValueError(f"oneDNN pads a matrix of {shape}")
-    return bytes(torch.ops.mkldnn._get_mkldnn_serialized_md(packed).tolist())
+    return bytes(torch.ops.mkldnn._get_mkldnn_serialized_md(theirs).tolist())
 
 
 def _onednn_tensor(memory: Tensor, shape: tuple[int, int], layout: bytes) -> Tensor:
@@ -109,22 +109,22 @@ def _onednn_tensor(memory: Tensor, shape: tuple[int, int], layout: bytes) -> Ten
     return tensor
 
 
-def pack_weight(weight: Any) -> None:
-    """Gives an `Int8Params` the attribute `packed`, until anything reads or writes its values."""
-    weight.packed = PackedCodes(weight.data)
-    weight.data = weight.CB = weight.packed.shuffled
+def prepack_weight(weight: Any) -> None:
+    """Gives an `Int8Params` the attribute `prepacked`, until its values are read or written."""
+    weight.prepacked = PrepackedCodes(weight.data)
+    weight.data = weight.CB = weight.prepacked.shuffled
     weight.__class__ = _self_restoring(weight.__class__)
 
 
 @cache
 def _self_restoring(ordinary: Any) -> type:
     def restore(weight: Any) -> Any:
-        codes = weight.packed.in_rows()
+        codes = weight.prepacked.in_rows()
 
         def swap() -> None:
             weight.__class__ = ordinary
             weight.data = weight.CB = codes
-            vars(weight).pop("packed", None)
+            vars(weight).pop("prepacked", None)
 
         surely(swap, swap)  # half of it would leave the codes shuffled
         return weight
