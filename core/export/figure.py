@@ -71,8 +71,11 @@ def _draw_table(canvas: Canvas, table: Table) -> None:
             canvas.label(cell, sum(widths[:column]), 0, widths[column], _TABLE_SIZE, colour)
 
     write(table.columns, GREY)
-    for row, length in zip(table.rows, table.bars or [0] * len(table.rows), strict=True):
+    for number, row in enumerate(table.rows):
         write(row, "black")
-        bar = Rectangle((sum(widths), -canvas.top), _BAR * length, 0.1, color=RAMP[1], lw=0)
-        canvas.figure.add_artist(bar)
+        for length, colour in (
+            ((1.0, "#e8e8e8"), (table.bars[number], RAMP[1])) if table.bars else ()
+        ):
+            corner = sum(widths), -canvas.top
+            canvas.figure.add_artist(Rectangle(corner, _BAR * length, 0.1, color=colour, lw=0))
     canvas.top += _TABLE_LINE

@@ -1,5 +1,6 @@
-"""Renders pages as one self-contained web page. The template escapes every text."""
+"""Renders pages as one self-contained web page. Every text is escaped."""
 
+import html
 import re
 from base64 import b64encode
 from collections.abc import Sequence
@@ -53,13 +54,19 @@ class Section:
 
 
 def _cells(heatmap: Heatmap) -> dict[str, Any]:
+    """The cells are written here, since the template takes a third longer over so many."""
     palette, codes = cell_colours(heatmap.shading)
-    return {
-        "positions": heatmap.positions[-(MAX_CELLS // len(heatmap.rows)) :],
-        "styles": [f"background:{own}{';color:white' if is_dark(own) else ''}" for own in palette],
-        "codes": codes.tolist(),
-        "key": render_canvas(6, partial(draw_key, shading=heatmap.shading), ".svg"),
-    }
+    styles = [f"background:{own}{';color:white' if is_dark(own) else ''}" for own in palette]
+    positions = heatmap.positions[-(MAX_CELLS // len(heatmap.rows)) :]
+
+    def cell(row: int, at: int) -> str:
+        details = html.escape(printable("\n".join(heatmap.details(row, at)), keep_newlines=True))
+        text = html.escape(token_label(heatmap.text(row, at)))
+        return f'<td style="{styles[codes[row, at]]}" title="{details}">{text}</td>'
+
+    rows = {row: Markup("".join(cell(row, at) for at in positions)) for row in heatmap.rows[::-1]}
+    key = render_canvas(6, partial(draw_key, shading=heatmap.shading), ".svg")
+    return {"positions": positions, "rows": rows, "key": key}
 
 
 def _visible(value: object) -> object:
@@ -81,9 +88,9 @@ def web_page(title: str, sections: Sequence[Section], lead: Sequence[Paragraph] 
     templates.filters |= {"with_newlines": _with_newlines, "data_url": _data_url, "span": span}
     templates.filters |= {"token": token_label, "layer": layer_label, "cells": _cells}
     template = templates.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
-    html = template.render(title=title, sections=sections, lead=lead)
-    if font := web_font(set(re.sub("<[^>]*>", "", html))):
+    content = template.render(title=title, sections=sections, lead=lead)
+    if font := web_font(set(re.sub("<[^>]*>", "", content))):
         source = _data_url(font, "font/woff")
         face = f'@font-face {{ font-family: "thinkin CJK"; src: url({source}); }}'
-        html = html.replace("<style>", f"<style>{face}", 1)
-    return html.encode()
+        content = content.replace("<style>", f"<style>{face}", 1)
+    return content.encode()

@@ -80,7 +80,7 @@ class Heatmap:
     positions: range
     shading: Shading
     text: Callable[[int, int], str]
-    details: Callable[[int, int], Iterable[str]] | None = None
+    details: Callable[[int, int], Iterable[str]] = lambda row, position: ()
     generated: int = 0
     """How many of the last tokens were not typed."""
     title: str = ""

@@ -26,6 +26,7 @@ from thinkin.core.present.summary import summary_table
 from thinkin.core.present.window import WHOLE, Selection, Window
 from thinkin.core.probes.probe import LOGIT
 from thinkin.core.results.grid import Grid
+from thinkin.core.results.measures import series_in
 from thinkin.core.results.run import Array
 from thinkin.core.results.study import Curve
 from thinkin.core.results.summary import contributions, grid_curves, grid_summary
@@ -43,7 +44,7 @@ def heatmap_of(grid: Grid, selection: Selection, title: str = "") -> Heatmap:
         selection.window.positions(grid),
         shading_of(grid, selection.colouring),
         lambda row, position: grid.vocabulary[int(grid.top_ids[row, position, 0])],
-        partial(cell_lines, grid),
+        partial(cell_lines, grid, series_in(grid)),
         grid.generated,
         title,
     )

@@ -89,7 +89,7 @@ def _summary_table(run: StudyRun, summary: Summary) -> Table:
         lead = paired_difference(run, run, code, run.target) if leads else None
         more.append(
             {
-                "interval": interval_text(run.curves[code], at) if has_interval else "",
+                "peak's interval": interval_text(run.curves[code], at) if has_interval else "",
                 "control": probability(run.control[code].mean[at]) if code in run.control else "",
                 "largest part": f"{token_label(own.peak_spelling)} {percent(own.peak_item_share)}",
                 "lead over the target": with_interval(lead, at, signed) if lead else "",

@@ -25,9 +25,10 @@ def _visible(character: str) -> str:
 
 def printable(text: str, *, keep_newlines: bool = False) -> str:
     """The text with control and invisible characters spelled out. Spaces stay."""
-    if keep_newlines:
-        return "\n".join(map(printable, text.split("\n")))
-    return text if text.isascii() and text.isprintable() else "".join(map(_visible, text))
+    checked = text.replace("\n", "") if keep_newlines else text
+    if checked.isprintable() and (checked.isascii() or not _BLANKS.search(checked)):
+        return text
+    return "".join(c if keep_newlines and c == "\n" else _visible(c) for c in text)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -47,4 +47,4 @@ if __name__ == "__main__":
     with picture("study", "-m", gemma, size=(100, 28)) as app:
         app.wait_for("Prompt")
         app.press("3", "e", *["Down"] * 5, "4", "0", "Enter")
-        app.wait_for("of 40)", seconds=300)
+        app.wait_for("n = 40 ", seconds=300)

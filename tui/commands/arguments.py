@@ -9,8 +9,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from thinkin.core.support.options import options_of
-
 
 def add_model_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("models").add_argument
@@ -58,6 +56,8 @@ def add_options(
     add: Callable[..., object], struct: Any, *names: str, required: bool = False
 ) -> None:
     """A flag for each of a struct's options, or for those named. One that is not given is None."""
+    from thinkin.core.support.options import options_of
+
     for name, option in options_of(struct).items():
         if names and name not in names:
             continue

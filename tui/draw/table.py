@@ -20,37 +20,45 @@ _BAR = 20
 
 
 def table_lines(table: Table, width: int, *, brief: bool = False) -> list[Text]:
-    """Where it is too wide, the last columns go. Then the first is cut, or has a line to itself."""
-    rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows) if row]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    widths = widths[: table.essential if brief else None]
-    gap = 1 if table.essential else 2
-    while table.essential and len(widths) > table.essential and sum(widths) + len(widths) > width:
-        widths.pop()
-    room = width - sum(widths[1:]) - gap * len(widths[1:])
-    apart = bool(widths) and not table.essential and widths[0] > room
-    body = rows[1:] if table.columns else rows
-    to_the_right = [all(_FIGURE.match(row[at]) for row in body) for at in range(len(widths))]
+    """A first column that does not fit is cut or, where all are essential, has its own line."""
+    firsts = [printable(row[0]) for row in (table.columns, *table.rows) if row]
+    rests = _other_columns(table, width, brief)
+    widest = max(map(cell_len, firsts), default=0)
+    room = width - max(map(cell_len, rests), default=0)
     colours = language_colours(table.labels)
 
     lines = [Text(printable(table.title), "bold")] if table.title else []
-    for number, (first, *rest) in enumerate(rows, start=-1 if table.columns else 0):
+    numbers = range(-1 if table.columns else 0, len(table.rows))
+    for number, first, rest in zip(numbers, firsts, rests, strict=True):
         line = Text(style="dim" if number < 0 else "")
-        colour = colours[table.labels[number]] if table.labels and number >= 0 else None
-        if not apart:
-            line.append(fit_text(first, max(min(widths[0], room), 2)), colour)
+        if widest <= room or table.essential:
+            colour = colours[table.labels[number]] if table.labels and number >= 0 else None
+            line.append(fit_text(first, max(min(widest, room), 2)), colour)
         elif first:
             lines.append(Text(first, line.style))
-        for cell, size, right in zip(rest, widths[1:], to_the_right[1:], strict=False):
-            line.append(
-                " " * gap
-                + (" " * (size - cell_len(cell)) + cell if right else fit_text(cell, size))
-            )
+        line.append(rest)
         if table.bars and number >= 0:
-            line.append(
-                " " + bar(table.bars[number], max(min(_BAR, room - widths[0] - 1), 0)), BAR_COLOUR
-            )
+            length = max(min(_BAR, width - line.cell_len - 1), 0)
+            line.append(" " + bar(table.bars[number], length), BAR_COLOUR)
         lines.append(line)
+    return lines
+
+
+def _other_columns(table: Table, width: int, brief: bool) -> list[str]:
+    """Each row after its first cell, with as many columns as must or can be shown."""
+    rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows) if row]
+    first, *others = list(zip(*rows, strict=True)) or [()]
+    lines, left = [""] * len(rows), width - max(map(cell_len, first), default=0)
+    for number, cells in enumerate(others, start=1):
+        is_extra = table.essential is not None and number >= table.essential
+        gap, size = "  " if is_extra or not table.essential else " ", max(map(cell_len, cells))
+        left -= len(gap) + size
+        if is_extra and (brief or left < 0):
+            break
+        are_figures = all(_FIGURE.match(row[number]) for row in table.rows)
+        for row, cell in enumerate(cells):
+            padded = " " * (size - cell_len(cell)) + cell if are_figures else fit_text(cell, size)
+            lines[row] += gap + padded
     return lines
 
 
