@@ -14,6 +14,7 @@ from thinkin.core.present.captions import (
     curve_name,
     method_line,
     model_title,
+    probe_labels,
     sample_line,
     task_title,
 )
@@ -35,6 +36,7 @@ _COLUMNS = (
     "accuracy",
     "n",
     "unshared_peak",
+    "probe",
 )
 _READING = (
     "The share is of all tracked probability from half to nine tenths of the depth, and is left "
@@ -57,6 +59,7 @@ def export_checkpoints(runs: Sequence[StudyRun], path: Path | str) -> None:
 def _rows(runs: Sequence[StudyRun]) -> Iterator[RowGroup]:
     for index, run in enumerate(runs):
         whole = study_key(index, run) | {"accuracy": run.accuracy, "n": len(counted_items(run))}
+        whole["probe"] = " · ".join(probe_labels(run))
         for code, own in summary_of(run).languages.items():
             yield whole | {"language": code} | asdict(own)
 
@@ -78,9 +81,8 @@ def _page(runs: Sequence[StudyRun]) -> Page:
     panels = PanelGrid([[_panel(own, labels) for own in settings.values()]])
     heading = Paragraph(f"{model or 'Languages'} over checkpoints", "heading")
     tables = list(map(sweep_table, settings.values()))
-    return Page(
-        heading.text, [heading, panels], tables, footnotes=[_READING, *map(method_line, runs)]
-    )
+    footnotes = [" · ".join((method_line(run), *probe_labels(run))) for run in runs]
+    return Page(heading.text, [heading, panels], tables, footnotes=[_READING, *footnotes])
 
 
 def _panel(runs: Sequence[StudyRun], labels: dict[str, str]) -> Panel:

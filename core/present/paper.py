@@ -69,15 +69,11 @@ def overview(experiments: Sequence[Experiment]) -> Iterator[Block]:
     """Each experiment in a few lines."""
     for experiment in experiments:
         yield Paragraph(experiment.title, "heading")
-        for model in dict.fromkeys(
-            model_title(run, experiment.studies) for run in experiment.studies
-        ):
-            runs = (
-                run for run in experiment.studies if model_title(run, experiment.studies) == model
-            )
-            yield Table(
-                (model, "n", "right", "middle shares", "takeover"), list(map(_overview_row, runs))
-            )
+        rows: dict[str, list[Sequence[str]]] = {}
+        for run in experiment.studies:
+            rows.setdefault(model_title(run, experiment.studies), []).append(_overview_row(run))
+        for model, own in rows.items():
+            yield Table((model, "n", "right", "middle shares", "takeover"), own)
         yield from (Paragraph(sentence, "body") for sentence in verdicts(experiment))
     if any(run.source for experiment in experiments for run in experiment.studies):
         yield Paragraph(f"* {SOURCE_TERMS}")

@@ -148,31 +148,33 @@ def _items_table(run: StudyRun, title: str) -> Table:
     return Table(("row", "right", *languages, "shared", "prompt"), rows, f"Items of {title}")
 
 
-def brief_study_page(runs: Sequence[StudyRun], window: Window = WHOLE) -> Page:
-    """With several settings, each model has a row and each setting a column."""
-    settings = list(dict.fromkeys(map(task_title, runs)))
-    ordered = sorted(runs, key=lambda run: settings.index(task_title(run)))
-    panels = [study_panel(run, model_title(run, runs), window) for run in ordered]
+def _figure(panels: Sequence[Panel]) -> list[Block]:
+    """With several tasks, each model has a row and each task a column."""
+    tasks = list(dict.fromkeys(panel.about[1] for panel in panels))
+    if len(tasks) == 1:
+        return [Paragraph(tasks[0], "heading"), PanelGrid([panels])]
     rows: dict[str, list[Panel]] = {}
-    for panel in panels if len(settings) > 1 else ():
-        model, own = panel.about
-        titled = dataclasses.replace(panel, title=own, subtitle=f"{panel.subtitle} · {model}")
+    for panel in sorted(panels, key=lambda panel: tasks.index(panel.about[1])):
+        model, task = panel.about
+        titled = dataclasses.replace(panel, title=task, subtitle=f"{panel.subtitle} · {model}")
         rows.setdefault(model, []).append(titled)
-    figure: list[Block] = [Paragraph(settings[0], "heading"), PanelGrid([panels])]
+    return [PanelGrid(list(rows.values()))]
 
+
+def brief_study_page(runs: Sequence[StudyRun], window: Window = WHOLE) -> Page:
+    """Without the paired differences and the items."""
+    panels = [study_panel(run, model_title(run, runs), window) for run in runs]
+    notes = ([*probe_remarks(run), *run.notes] for run in runs)
     footnotes = [*map(method_line, runs), *(line for run in runs for line in window.omissions(run))]
     if any(run.control for run in runs):
         footnotes.append(CONTROL_TERMS)
     if any(run.source in run.curves for run in runs):
         footnotes.append(SOURCE_TERMS)
-    notes = [
-        (p.about, [*probe_remarks(run), *run.notes]) for p, run in zip(panels, ordered, strict=True)
-    ]
     return Page(
         "Language by layer",
-        [PanelGrid(list(rows.values()))] if rows else figure,
+        _figure(panels),
         details=[Paragraph(_READING), Paragraph(STUDY_TERMS)],
-        notes=attributed(notes),
+        notes=attributed([(panel.about, own) for panel, own in zip(panels, notes, strict=True)]),
         footnotes=[*footnotes, *map(provenance, runs)],
     )
 

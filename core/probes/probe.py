@@ -1,5 +1,7 @@
 """Where the residual stream is read, through which lens, and under which interventions."""
 
+import shlex
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
@@ -49,6 +51,15 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """What needs no model. It reads any files that the interventions name."""
         for intervention in self.interventions:
             intervention.check()
+
+    @property
+    def inputs(self) -> list[str]:
+        """Whatever in it may name a file, which no result may be saved over."""
+        names = [self.lens]
+        for intervention in self.interventions:
+            with suppress(ValueError):  # a saved file can hold any text
+                names += (part.partition("=")[2] for part in shlex.split(intervention.typed))
+        return names
 
     @property
     def as_asked(self) -> tuple[object, ...]:

@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from thinkin.core.hub.spec import ModelSpec, resolve_specs
+from thinkin.core.probes.probe import LOGIT
 from thinkin.core.results.documents import open_result
 from thinkin.core.results.study import StudyRun
 from thinkin.core.study.plan import StudyPlan
@@ -78,7 +79,7 @@ def read_sweep(path: Path, overrides: dict[str, Any] | None = None, **loading: A
         raise InputError(f"{path} lists {count} models that would be saved as {name}. Keep one.")
     words_file = None if settings.words is None else path.parent / Path(settings.words).expanduser()
     given = asdict(settings) | {"words": words_file}
-    if (lens := path.parent / settings.lens).exists():
+    if settings.lens != LOGIT and (lens := path.parent / settings.lens).exists():
         given["lens"] = lens
     return Sweep(checkpoints, _plans(file, given | (overrides or {})), words_file)
 

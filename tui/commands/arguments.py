@@ -7,7 +7,10 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from thinkin.core.support.options import Option
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:
@@ -59,21 +62,20 @@ def add_options(
     from thinkin.core.support.options import options_of
 
     for name, option in options_of(struct).items():
-        if names and name not in names:
-            continue
-        keywords: dict[str, Any] = {
-            "help": option.help + (f" (default: {option.blank})" if option.blank else "")
-        }
-        if option.type is bool:
-            keywords["action"] = "store_false" if option.default else "store_true"
-        else:
-            keywords |= (
-                {"choices": option.choices} if option.choices else {"metavar": option.metavar}
-            )
-            keywords |= {"type": option.type, "action": "append" if option.repeats else "store"}
-        flag = ("--no-" if option.default is True else "--") + name.replace("_", "-")
-        needed = required or option.required
-        add(*option.flags or [flag], dest=name, default=None, required=needed, **keywords)
+        if name in (names or [name]):
+            flag = ("--no-" if option.default is True else "--") + name.replace("_", "-")
+            about = option.help + (f" (default: {option.blank})" if option.blank else "")
+            keywords = {"dest": name, "default": None, "help": about} | _parsing(option)
+            add(*option.flags or [flag], required=required or option.required, **keywords)
+
+
+def _parsing(option: "Option") -> dict[str, Any]:
+    if option.type is bool:
+        return {"action": "store_false" if option.default else "store_true"}
+    if option.choices:
+        return {"choices": option.choices}
+    action = "append" if option.repeats else "store"
+    return {"action": action, "type": option.type, "metavar": option.metavar}
 
 
 def add_probe_arguments(parser: ArgumentParser) -> None:

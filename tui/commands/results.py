@@ -12,6 +12,7 @@ from thinkin.core.export import SUFFIXES
 from thinkin.core.hub.spec import ModelSpec
 from thinkin.core.present.kind import page_of
 from thinkin.core.present.window import Selection
+from thinkin.core.probes.probe import probe_in
 from thinkin.core.results.documents import encode_result
 from thinkin.core.results.output import Inputs, OutputFile
 from thinkin.core.results.run import Run
@@ -39,9 +40,9 @@ def say_beside(asked: object, written: object) -> None:
 
 
 def inputs_of(args: Namespace, specs: Sequence[ModelSpec]) -> Inputs:
-    named = (getattr(args, name, None) for name in ("words", "file", "lens"))
+    named = (getattr(args, name, None) for name in ("words", "file"))
     piped = "/dev/stdin" if getattr(args, "prompt", None) == "-" else None
-    return (*named, piped, *(spec.name for spec in specs))
+    return (*named, *probe_in(args).inputs, piped, *(spec.name for spec in specs))
 
 
 def _output_of(args: Namespace, specs: Sequence[ModelSpec]) -> OutputFile | None:

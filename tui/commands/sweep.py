@@ -48,7 +48,9 @@ def run(args: Namespace) -> None:
         }
         names = [Path(folder, name) for folder in folders for name in own]
         output = OutputFolder(
-            args.output, names, (*inputs_of(args, specs), sweep.words_file, sweep.plans[0].lens)
+            args.output,
+            names,
+            (*inputs_of(args, specs), sweep.words_file, *sweep.plans[0].probe.inputs),
         )
 
     waiting = list(sweep.checkpoints)

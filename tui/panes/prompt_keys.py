@@ -44,11 +44,11 @@ class PromptKeys:
 
     async def action_words(self) -> None:
         self.context.require_live()
-        await self.context.app.push_screen(words_form(self.context))
+        await self.context.ask(words_form(self.context))
 
     async def action_bookmark(self) -> None:
         now = self.context.workspace
-        await self.context.app.push_screen(bookmark_form(now.prompt, now.words))
+        await self.context.ask(bookmark_form(now.prompt, now.words))
 
     def action_chat(self) -> None:
         self.context.require_live()

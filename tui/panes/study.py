@@ -83,6 +83,7 @@ class StudyPane(Pane):
         def run(values: dict[str, str], plan: StudyPlan) -> None:
             self._plan, self._offered_probe = plan, probe
             self.context.live = True
+            self.context.files_read += plan.probe.inputs
             self.context.update(study=values)
             self._start()
 

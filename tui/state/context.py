@@ -1,5 +1,6 @@
 """What the app's tabs and their parts share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -25,6 +26,7 @@ from thinkin.tui.state.workspace import Tab, Workspace
 
 if TYPE_CHECKING:
     from thinkin.tui.app import Explorer
+    from thinkin.tui.dialogs.dialog import Dialog
 
 
 @dataclass
@@ -36,8 +38,8 @@ class Context:
     engine: Engine
     viewed: ViewedResult = field(default_factory=ViewedResult)
     models: EngineModels = field(default_factory=EngineModels)
-    files_read: list[Path] = field(default_factory=list)
-    """A result that is viewed, and texts that are trained on."""
+    files_read: list[str | Path] = field(default_factory=list)
+    """A result that is viewed, texts that are trained on, and the files of studies' probes."""
     debug: bool = False
 
     def __post_init__(self) -> None:
@@ -62,6 +64,11 @@ class Context:
 
     def say(self, message: str) -> None:
         self.app.notify(printable(message, keep_newlines=True), markup=False)
+
+    async def ask(
+        self, dialog: "Dialog[Any]", answered: Callable[[Any], Any] | None = None
+    ) -> None:
+        await self.app.push_screen(dialog, answered)
 
     def require_live(self) -> None:
         if not self.live:
@@ -99,6 +106,9 @@ class Context:
         """What no save may write over."""
         now = self.workspace
         specs = filter(None, (now.model, now.beside, *now.compared, *now.studied))
-        studied = (now.study.get(label, "").strip() for label in ("Word list", "Lens"))
-        listed = *now.prompt_files, *self.config.prompt_files, *studied
-        return [*self.files_read, *listed, now.probe.lens, *(spec.name for spec in specs)]
+        listed = (
+            *now.prompt_files,
+            *self.config.prompt_files,
+            now.study.get("Word list", "").strip(),
+        )
+        return [*self.files_read, *listed, *now.probe.inputs, *(spec.name for spec in specs)]

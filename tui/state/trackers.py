@@ -81,33 +81,27 @@ class JobTracker:
     async def _follow(self, job: Job) -> None:
         with self.context.engine.call(job) as self._call:
             async for reply in self._call:
-                self.loading = isinstance(reply, Loading)
-                match reply:
-                    case Loading(progress):
-                        self.progress = progress
-                    case Progress():
-                        self.progress = reply
-                    case Loaded():
-                        self.context.models.loaded[job.spec], self.progress = (
-                            reply,
-                            Progress("Working"),
-                        )
-                        self.context.models.approved.discard(
-                            job.spec.name
-                        )  # a lens is asked about anew
-                    case Failed():
-                        self.failure = reply
-                        for_lens = (
-                            reply.kind == "download" and job.spec in self.context.models.loaded
-                        )
-                        if reply.kind in ("load", "download") and not for_lens:
-                            self.context.models.load_failures[job.spec] = reply
-                    case _:
-                        self.receive(reply)
+                self._take(job.spec, reply)
                 self.context.app.redraw()
         self._worker = self._call = self.progress = None
         self.finish()
         self.context.app.redraw()
+
+    def _take(self, spec: ModelSpec, reply: Reply) -> None:
+        models, self.loading = self.context.models, isinstance(reply, Loading)
+        match reply:
+            case Loading(progress) | (Progress() as progress):
+                self.progress = progress
+            case Loaded():
+                models.loaded[spec], self.progress = reply, Progress("Working")
+                models.approved.discard(spec.name)  # a lens is asked about anew
+            case Failed():
+                self.failure = reply
+                for_lens = reply.kind == "download" and spec in models.loaded
+                if reply.kind in ("load", "download") and not for_lens:
+                    models.load_failures[spec] = reply
+            case _:
+                self.receive(reply)
 
     def receive(self, reply: Reply) -> None:
         raise NotImplementedError

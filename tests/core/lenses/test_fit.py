@@ -133,3 +133,10 @@ def test_weights_are_told_apart_but_not_precisions(tiny_folder, fitted, tmp_path
     namesake = load(save_tiny_model(tmp_path / "tiny", seed=1), dtype="float32", device="cpu")
     with pytest.raises(InputError, match="other weights"):
         namesake.lens("the", tuned_lens=fitted[0])
+
+
+def test_a_text_that_the_fit_would_write_over_is_refused(tiny, text, tmp_path):
+    (own := tmp_path / "fit.json").write_bytes(text.read_bytes())
+    with pytest.raises(InputError, match="is an input"):
+        tiny.fit_lens(own, tmp_path, steps=1)
+    assert own.read_bytes() == text.read_bytes()

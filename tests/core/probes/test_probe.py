@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tests.helpers import oracle
-from tests.helpers.made import terminal_text
+from tests.helpers.made import read_table, terminal_text
 from tests.helpers.tuned import save_lens, through, translators
 from thinkin.core import InputError, load, open_result, save_result
 from thinkin.core.export import export
@@ -97,6 +97,8 @@ def test_a_sweep_never_mixes_probes(thinkin, tiny_folder, deeper_folder, lens, t
         return [open_result(path)[0] for path in (tmp_path / "out").glob("*/*.json")]
 
     assert [run.lens for run in sweep(tiny_folder, 'lens = "mine"')] == ["tuned (mine)"]
+    rows = read_table(tmp_path / "out" / "translation-fr-ja" / "summary.csv")
+    assert {row["probe"] for row in rows} == {"tuned (mine) lens"}
     sweep(tiny_folder, "", "--intervene", "shift ja zh pairs=2")
     both = sweep(deeper_folder, 'interventions = ["shift ja zh pairs=2"]')
     assert sorted(run.shift.layer for run in both) == [3, 5]  # two thirds of each model's depth
@@ -148,3 +150,14 @@ def test_a_shift_that_does_not_fit_the_model_is_refused(tiny):
 @pytest.mark.parametrize("text", [SHIFT, "shift 'a b' zh 3 0.5 words='my list.csv'"])
 def test_an_interventions_text_gives_it_back(text):
     assert as_intervention(as_intervention(text).typed) == as_intervention(text)
+
+
+def test_no_result_is_saved_over_a_file_that_a_probe_names(thinkin, tiny_folder, lens, tmp_path):
+    (words := tmp_path / "my words.tsv").write_text(
+        "en\tfr\n" + "".join(f"a{n}\tb{n}\n" for n in range(9))
+    )
+    probe = "--lens", lens, "--intervene", f"shift en fr pairs=1 words='{words}'", "-m", tiny_folder
+    for path in words, lens / "config.json":
+        before = path.read_bytes()
+        status, _, err = thinkin(*STUDY, *probe, "-o", path)
+        assert (status, path.read_bytes()) == (2, before) and "is an input" in err

@@ -31,7 +31,7 @@ class Display:
         options = colourings(self.cursor.inspection.grid)
         if self.context.live:
             options.setdefault(LANGUAGE, LEADING_LANGUAGE)
-        await self.context.app.push_screen(
+        await self.context.ask(
             Choice("Colour by", options, self.context.workspace.colouring), chosen
         )
 
@@ -39,10 +39,8 @@ class Display:
         self.context.require_live()
         if len(tokens) > MAX_PINS:
             raise InputError(f"At most {MAX_PINS} tokens can be pinned. Unpin some.")
-        if self.cursor.tracker.spec:
-            self.context.update(
-                pins=self.context.workspace.pins | {self.cursor.tracker.spec.name: tokens}
-            )
+        if spec := self.cursor.tracker.spec:
+            self.context.update(pins=self.context.workspace.pins | {spec.name: tokens})
 
     def action_pin(self) -> None:
         cell = self.cursor.inspection
@@ -63,9 +61,7 @@ class Display:
         last = int(self.cursor.inspection.grid.layers[-1])
         current = "-".join(f"{end:g}" for end in self.context.workspace.layer_range or ())
         field = Field("Layers", current, f"{last // 2}-{last}")
-        await self.context.app.push_screen(
-            Form("Layer range", [field], accept, "Leave it empty for all.")
-        )
+        await self.context.ask(Form("Layer range", [field], accept, "Leave it empty for all."))
 
     def action_overview(self) -> None:
         self.context.update(overview=not self.context.workspace.overview)
@@ -85,8 +81,6 @@ class Display:
         if now.beside or now.probe.interventions:
             self.context.update(beside=None, probe=unchanged, column=None)
         elif self.context.live:
-            await self.context.app.push_screen(
-                ModelPicker(self.context, [now.model], several=False), chosen
-            )
+            await self.context.ask(ModelPicker(self.context, [now.model], several=False), chosen)
         else:
             chosen(now.compared)

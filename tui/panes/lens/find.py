@@ -25,9 +25,7 @@ class Finder:
             self.action_match(1)
 
         about = "Looks among every cell's top tokens, in any case. Then n and N step through them."
-        await self.context.app.push_screen(
-            Form("Find", [Field("Token", self._sought)], accept, about)
-        )
+        await self.context.ask(Form("Find", [Field("Token", self._sought)], accept, about))
 
     def action_match(self, step: int) -> None:
         cell, partial = self.cursor.inspection, self.cursor.tracker.partial

@@ -45,15 +45,10 @@ class Heatmaps:
         if not now.probe.interventions:
             return [(spec, now.probe) for spec in (now.model, now.beside) if spec]
         before = replace(now.probe, interventions=())
-        saved = (
-            None
-            if context.live
-            else context.viewed.grid_for(now.model, context.query(probe=before))
-        )
-        lacks_before = saved and saved.probe.interventions
-        return [
-            (now.model, probe) for probe in ([now.probe] if lacks_before else [before, now.probe])
-        ]
+        saved = context.viewed.grid_for(now.model, context.query(probe=before))
+        if not context.live and saved and saved.probe.interventions:
+            return [(now.model, now.probe)]  # the file has no grid from before them
+        return [(now.model, before), (now.model, now.probe)]
 
     def request(self) -> None:
         wanted = self._wanted()

@@ -33,7 +33,7 @@ class Probing:
             "Leave it empty for the logit lens. A lens that is trained toward the model's output "
             "can hide a latent language.",
         )
-        await self.context.app.push_screen(form)
+        await self.context.ask(form)
 
     async def action_fit(self) -> None:
         def accept(values: dict[str, str]) -> None:
@@ -46,7 +46,7 @@ class Probing:
         self.context.require_live()
         fields = [Field("Text file"), Field("Save in", "tuned-lens"), ENCODING]
         about = "It trains in the background. If it is stopped, the same answers resume it."
-        await self.context.app.push_screen(Form("Train a tuned lens", fields, accept, about))
+        await self.context.ask(Form("Train a tuned lens", fields, accept, about))
 
     async def action_shift(self) -> None:
         self.context.require_live()
@@ -56,7 +56,7 @@ class Probing:
             await self._ask_for(kinds[0])
         else:
             choice = Choice("Intervene", {kind: kind for kind in kinds}, kinds[0])
-            await self.context.app.push_screen(choice, self._ask_for)
+            await self.context.ask(choice, self._ask_for)
 
     async def _ask_for(self, kind: str | None) -> None:
         if kind is None:
@@ -73,7 +73,7 @@ class Probing:
 
         if fields := option_fields(struct, self._last_values.get(kind, {})):
             about = (struct.__doc__ or "").partition("\n")[0]
-            await self.context.app.push_screen(Form(kind.capitalize(), fields, accept, about))
+            await self.context.ask(Form(kind.capitalize(), fields, accept, about))
         else:
             await accept({})
 
