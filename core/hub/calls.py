@@ -27,6 +27,8 @@ _PAUSES = (1.0, 2.0, 4.0)
 _LONGEST_PAUSE = 300
 _TICK_SECONDS = 0.1
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_DROPPED = ("ReadError", "RemoteProtocolError")
+"""A connection cut short. The library does that to all of its own when any request fails."""
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO, errno.EACCES)
 
 
@@ -109,6 +111,10 @@ def _retrying(attempt: Callable[[], _Answer], tick: Callable[[], None]) -> _Answ
             if error.response.status_code not in _PASSING_STATUSES:
                 raise
             named = error.response.headers.get("Retry-After", "")
+        except Exception as error:
+            if type(error).__name__ not in _DROPPED:
+                raise
+            named = ""
         deadline = time.monotonic() + min(
             int(named) if named.isdecimal() else pause, _LONGEST_PAUSE
         )

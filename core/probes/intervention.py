@@ -1,5 +1,6 @@
 """What an intervention is, and how one is typed and saved."""
 
+import re
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -93,8 +94,9 @@ def _settings_in(saved: dict[str, Any]) -> list[str]:
 
 def _parse(text: str) -> Intervention:
     """Values without a name go to its first options, in order."""
+    plain = re.sub(r"\s*[=＝]\s*", "=", text.replace("\N{IDEOGRAPHIC SPACE}", " "))
     try:
-        kind, *parts = shlex.split(text) or [""]
+        kind, *parts = shlex.split(plain) or [""]
     except ValueError as error:
         raise InputError(f"Cannot read the intervention {text!r}: {error}.") from error
     struct = INTERVENTIONS[kind]

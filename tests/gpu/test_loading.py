@@ -68,7 +68,7 @@ def test_a_13b_model_in_miniature_loads_on_uneven_gpus(gpus_with, tmp_path, free
     per_gigabyte = (folder / "model.safetensors").stat().st_size / 4 / 13
     gpus_with(*(size * per_gigabyte for size in free))
     model = load(folder, quantize=quantize)
-    assert model.origin.device in ("cuda:0 + cuda:1", "cuda:0")
+    assert model.origin.device == ("cuda:0" if free == (15, 5) else "cuda:0 + cuda:1")
     for index, size in enumerate(free):
         held = [w.nbytes for w in model.runner.network.parameters() if w.device.index == index]
         assert sum(held) < size * per_gigabyte

@@ -33,7 +33,7 @@ class MockHub(ThreadingHTTPServer):
         self.drop_once = set()
         """Files whose first transfer breaks off half way."""
         self.faults = {}
-        """For a part of a path, the answers to its next requests: a status, or "silence"."""
+        """For a part of a path, its next answers: a status, "silence" or "drop"."""
         self.xet = False
         """Whether weights go through Xet."""
         self.flowing, self.closing = threading.Event(), threading.Event()
@@ -98,7 +98,9 @@ class _Handler(BaseHTTPRequestHandler):
         for part, answers in hub.faults.items():
             if part in path and answers:
                 fault = answers.pop()
-                return hub.closing.wait(60) if fault == "silence" else self.reply(fault)
+                if isinstance(fault, int):
+                    return self.reply(fault)
+                return hub.closing.wait(60 if fault == "silence" else 0)
         if mock_xet.answer(self, path):
             return None
         if (route := _ROUTE.fullmatch(path)) is None:

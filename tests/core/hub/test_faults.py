@@ -126,6 +126,11 @@ def test_a_full_quota_is_named(server, monkeypatch):
         load(REPO)
 
 
+def test_a_dropped_connection_is_tried_again(either):
+    either.faults["/api/models"] = answers = ["drop"]
+    assert (load(REPO).name, answers) == (REPO, [])
+
+
 @pytest.mark.parametrize("name", [WEIGHTS, "tokenizer.json"])
 def test_the_remedy_for_a_damaged_file_works(either, name):
     load(REPO)

@@ -85,7 +85,7 @@ def test_a_word_never_changes_the_prompts_tokens(real, prompt):
 LETTERS = "abinmsuAZéßİ音楽日本語の鬱🎵'-1"
 
 
-def check_spelling(model, prompt, word):
+def assert_spelt(model, prompt, word):
     sequences = model.pose(prompt, {"x": word}).sequences["x"]
     spelt = set(map(model.tokenizer.decode, sequences))
     assert spelt <= set(spellings(word))
@@ -102,12 +102,12 @@ sequence_cases = given(
 
 @sequence_cases
 def test_sequences_spell_the_word_and_are_disjoint(real, prompt, word):
-    check_spelling(real[0], prompt, word)
+    assert_spelt(real[0], prompt, word)
 
 
 @sequence_cases
 def test_byte_level_sequences_spell_the_word_and_are_disjoint(tiny, prompt, word):
-    check_spelling(tiny, prompt, word)
+    assert_spelt(tiny, prompt, word)
 
 
 def test_nested_synonyms_cannot_sum_past_one(tiny):

@@ -161,3 +161,10 @@ def test_no_result_is_saved_over_a_file_that_a_probe_names(thinkin, tiny_folder,
         before = path.read_bytes()
         status, _, err = thinkin(*STUDY, *probe, "-o", path)
         assert (status, path.read_bytes()) == (2, before) and "is an input" in err
+
+
+@pytest.mark.parametrize(
+    "text", ["shift ja zh layer = 12", "shift\u3000ja\u3000zh\u3000layer＝１２"]
+)
+def test_an_intervention_is_the_same_however_it_is_spaced(text):
+    assert as_intervention(text) == Shift(source="ja", target="zh", layer=12)

@@ -142,7 +142,7 @@ class TestPackedWeights:
         )
 
 
-def run_apart(check, **environment):
+def assert_passes_apart(check, **environment):
     """For settings that a library reads once."""
     code = f"from tests.helpers import int8_checks; int8_checks.{check}()"
     done = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, timeout=120)
@@ -151,14 +151,14 @@ def run_apart(check, **environment):
 
 @needs_vnni
 def test_the_choice_is_right_where_onednn_may_not_use_vnni():
-    run_apart("chosen_product_is_right", ONEDNN_MAX_CPU_ISA="AVX2")
+    assert_passes_apart("chosen_product_is_right", ONEDNN_MAX_CPU_ISA="AVX2")
 
 
 def test_the_triton_kernel_is_right_in_tritons_interpreter():
     pytest.importorskip("triton")
-    run_apart("kernel_is_right", TRITON_INTERPRET="1")
+    assert_passes_apart("kernel_is_right", TRITON_INTERPRET="1")
 
 
 def test_the_triton_kernel_compiles_for_a100_and_h100(tmp_path):
     pytest.importorskip("triton")
-    run_apart("kernel_compiles", TRITON_CACHE_DIR=str(tmp_path))
+    assert_passes_apart("kernel_compiles", TRITON_CACHE_DIR=str(tmp_path))
