@@ -65,6 +65,9 @@ class Intervention(
 class Unavailable(Intervention, frozen=True):
     """Stands for one that a saved result names and that is not installed."""
 
+    original: str = ""
+    """Its saved form as JSON, so that saving the result again loses nothing."""
+
     def prepare(self, model: Any, report: Report) -> Intervention:
         raise InputError(f"The intervention {self} is not installed. Install it, or turn it off.")
 
@@ -80,10 +83,13 @@ def as_intervention(given: Intervention | str | dict[str, Any]) -> Intervention:
         return _parse(given)
     if not isinstance(given, dict) or not isinstance(kind := given.get("kind"), str):
         raise InputError("Give an intervention as text, such as 'shift ja zh', or as an object.")
+    if kind == "unavailable":
+        original = msgspec.convert(given, Unavailable).original
+        return as_intervention(msgspec.json.decode(original, type=dict))
     if kind not in INTERVENTIONS:
-        named = () if kind == "unavailable" else (kind,)
         about = [given["description"]] if "description" in given else _settings_in(given)
-        return Unavailable(description=" ".join(map(str, (*named, *about))))
+        description = " ".join(map(str, (kind, *about)))
+        return Unavailable(description=description, original=msgspec.json.encode(given).decode())
     saved: Intervention = msgspec.convert(given, INTERVENTIONS[kind])
     return saved
 

@@ -84,7 +84,9 @@ def test_an_installed_package_adds_to_the_commands(toys_installed, thinkin, tiny
     assert grid["probe"] == {"lens": "mirror", "interventions": [{"kind": "scale", "layer": 2}]}
 
 
-def test_a_result_opens_where_its_lens_and_intervention_are_not_installed(tiny, tmp_path):
+def test_a_result_opens_where_its_lens_and_intervention_are_not_installed(
+    registries, tiny, tmp_path
+):
     save_result(tiny.lens("the", interventions=[toys.Scale(2, 0.5)]), tmp_path / "a.json")
     for _ in range(2):
         (grid,) = open_result(tmp_path / "a.json")
@@ -92,6 +94,10 @@ def test_a_result_opens_where_its_lens_and_intervention_are_not_installed(tiny, 
         save_result(grid, tmp_path / "a.json")
     with pytest.raises(InputError, match=r"scale .* is not installed"):
         tiny.lens("the", interventions=grid.probe.interventions)
+
+    INTERVENTIONS.add("scale", toys.Scale)
+    (saved_again,) = open_result(tmp_path / "a.json")
+    assert saved_again.probe.interventions == (toys.Scale(2, 0.5),)
 
 
 def test_a_kind_of_result_from_outside_is_saved_and_exported(toys_installed, thinkin, tmp_path):
