@@ -1,6 +1,6 @@
 """The Compare tab: the current prompt in several models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from rich.text import Text
@@ -39,7 +39,7 @@ class ComparePane(Pane):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._trackers: dict[ModelSpec, GridTracker] = {}
-        self.panels = PanelRow(self._draw_panel)
+        self.panels = PanelRow(self._draw_panels)
         self.cursor = self.add_part(DepthCursor(context, self.panels, self.shown_runs))
         self.add_part(PromptKeys(context))
 
@@ -85,20 +85,24 @@ class ComparePane(Pane):
     def shown_runs(self) -> list[Grid]:
         return [grid for grid in map(self._grid, self.trackers()) if grid]
 
-    def _draw_panel(self, index: int, width: int, height: int) -> list[Text]:
-        tracker = self.trackers()[index]
+    def _draw_panels(self, shown: range, width: int, height: int) -> list[list[Text]]:
+        trackers = self.trackers()
+        panels = {t: panel for t in trackers if (g := self._grid(t)) and (panel := _summed_up(g))}
+        return [self._draw_panel(trackers[index], panels, width, height) for index in shown]
+
+    def _draw_panel(
+        self, tracker: GridTracker, panels: Mapping[GridTracker, Panel], width: int, height: int
+    ) -> list[Text]:
         grid = self._grid(tracker)
         # While a model waits for its turn, its curves would be those of an earlier prompt.
         if grid is None or (tracker.loading and not tracker.current):
             return [Text(), *notice_lines(tracker, width, self.app.console)]
         lines = [Text(printable(label), "dim") for label in probe_labels(grid)]
-        if panel := _summed_up(grid):
-            others = filter(None, map(_summed_up, self.shown_runs()))
+        if panel := panels.get(tracker):
+            every = [other.charts[0] for other in panels.values()]
             summary = summary_lines(panel, width)
             tall = max(min((height - len(summary)) * 6 // 10, 15), 4)
-            lines += self.cursor.chart(
-                grid, panel.charts[0], [o.charts[0] for o in others], width, tall
-            )
+            lines += self.cursor.chart(grid, panel.charts[0], every, width, tall)
             lines += summary
         return [*lines, *self._top_tokens(grid, width, height - len(lines))]
 

@@ -1,6 +1,6 @@
 """The Study tab: curves over a word list, and the items behind them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from rich.text import Text
@@ -49,7 +49,7 @@ class StudyPane(Pane):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._heading = Static(classes="heading")
-        self.panels = PanelRow(self._draw_panel)
+        self.panels = PanelRow(self._draw_panels)
         self.cursor = self.add_part(DepthCursor(context, self.panels, self.shown_runs))
         self._items = self.add_part(StudyItems(self.cursor))
         self._plan: StudyPlan | None = None
@@ -57,6 +57,8 @@ class StudyPane(Pane):
         saved = context.viewed.studies
         self._trackers = [StudyTracker(context, spec_of(run), run) for run in saved]
         self._chart = "words"
+        self._paired: dict[StudyRun, tuple[Chart, list[str]]] = {}
+        self._paired_for: object = None
         self._band = saved[0].band if saved else "gaussian"
         self._only_correct = any(run.only_correct for run in saved)
 
@@ -130,16 +132,31 @@ class StudyPane(Pane):
             return [(first, code, code) for code in run.curves if code in first.curves]
         return []
 
+    def _paired_differences(self) -> dict[StudyRun, tuple[Chart, list[str]]]:
+        """Each run's chart and figures. Kept, since a bootstrap is too slow for every key."""
+        if (key := (self._chart, self.shown_runs())) != self._paired_for:
+            self._paired_for, self._paired = key, {}
+            for run in self.shown_runs():
+                if pairs := self._differences(run):
+                    curves = {pair[1]: paired_difference(run, *pair) for pair in pairs}
+                    texts = [difference_text(run, *pair) for pair in pairs]
+                    self._paired[run] = Chart("paired difference", run.layers, curves), texts
+        return self._paired
+
     def _chart_of(self, tracker: StudyTracker) -> Chart:
-        run = tracker.run
-        assert run
-        if pairs := self._differences(run):
-            curves = {pair[1]: paired_difference(run, *pair) for pair in pairs}
-            return Chart("paired difference", run.layers, curves)
+        assert tracker.run
+        if paired := self._paired_differences().get(tracker.run):
+            return paired[0]
         return tracker.panel.charts[-1 if self._chart == "entropy" else 0]
 
-    def _draw_panel(self, index: int, width: int, height: int) -> list[Text]:
-        tracker, console = self._trackers[index], self.app.console
+    def _draw_panels(self, shown: range, width: int, height: int) -> list[list[Text]]:
+        charts = {t: self._chart_of(t) for t in self._trackers if t.run and t.run.curves}
+        return [self._draw_panel(self._trackers[index], charts, width, height) for index in shown]
+
+    def _draw_panel(
+        self, tracker: StudyTracker, charts: Mapping[StudyTracker, Chart], width: int, height: int
+    ) -> list[Text]:
+        console = self.app.console
         state = notice_lines(tracker, width, console)
         if (run := tracker.run) is None:
             return [Text(), *state]
@@ -147,7 +164,6 @@ class StudyPane(Pane):
         lines = [*state, *(part for line in below for part in wrap(line, width, console))]
         if not run.curves:
             return lines
-        charts = {t: self._chart_of(t) for t in self._trackers if t.run and t.run.curves}
         tall = min(max(height - len(lines), 7), 25)
         return [*self.cursor.chart(run, charts[tracker], charts.values(), width, tall), *lines]
 
@@ -158,7 +174,8 @@ class StudyPane(Pane):
             for k, c in run.curves.items()
         ]
         yield Text.assemble((f"at {layer_label(run.layers[row])}:", "dim"), *here)
-        yield from (Text(printable(difference_text(run, *pair))) for pair in self._differences(run))
+        if paired := self._paired_differences().get(run):
+            yield from (Text(printable(text)) for text in paired[1])
         yield Text(printable(" · ".join((panel.subtitle, *probe_labels(run)))))
         yield from summary_lines(panel, width)
         for note in filter(None, (*first_notes(run.notes), from_cache([run]))):

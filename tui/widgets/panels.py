@@ -1,6 +1,6 @@
 """A panel for each model, side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from rich.segment import Segment
 from rich.style import Style
@@ -20,10 +20,10 @@ _RULE = Strip([Segment("│", Style(dim=True))])
 
 
 class PanelRow(Lines):
-    def __init__(self, draw_panel: Callable[[int, int, int], list[Text]]) -> None:
-        """`draw_panel` takes the panel's index, width and height."""
+    def __init__(self, draw_panels: Callable[[range, int, int], Iterable[list[Text]]]) -> None:
+        """`draw_panels` takes the visible panels' indices, and each one's width and height."""
         super().__init__()
-        self._draw_panel = draw_panel
+        self._draw_panels = draw_panels
         self.trackers: Sequence[JobTracker] = ()
         self.selected = self._first = 0
         self.zoomed = False
@@ -41,10 +41,11 @@ class PanelRow(Lines):
         count = self._visible(width)
         self._first = follow(self._first, self.selected, count, len(self.trackers))
         each = (width + 1) // count - 1
+        margin = 1 if each > 32 else 0
+        shown = range(len(self.trackers))[self._first : self._first + count]
+        bodies = self._draw_panels(shown, each - 2 * margin, height - 1)
         columns = []
-        for index in range(len(self.trackers))[self._first : self._first + count]:
-            margin = 1 if each > 32 else 0
-            body = self._draw_panel(index, each - 2 * margin, height - 1)
+        for index, body in zip(shown, bodies, strict=True):
             lines = [self._title(index, count, each), *(Text(" " * margin) + line for line in body)]
             lines += [Text()] * height
             columns.append([to_strip(line, each, self.app.console) for line in lines[:height]])

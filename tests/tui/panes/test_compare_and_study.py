@@ -89,6 +89,24 @@ async def test_a_study_leads_from_curves_to_items_to_a_heatmap(
         )
 
 
+async def test_paired_differences_are_worked_out_once_and_follow_the_band(
+    explorer, tiny, monkeypatch
+):
+    run, asked = run_study(tiny, StudyPlan("translation", "ja", "fr", ("en",), limit=6)), []
+
+    def noted(first, *_):
+        asked.append(first.band)
+        return f"{first.band} difference"
+
+    monkeypatch.setattr("thinkin.tui.panes.study.difference_text", noted)
+    async with explorer(saved=[run]) as app:
+        await app.press("c", "c", "down", "down", "up")
+        assert "gaussian difference" in app.text()
+        await app.press("i", "down")
+        assert "bootstrap difference" in app.text()
+    assert asked == ["gaussian", "bootstrap"]
+
+
 async def test_the_lens_answers_in_the_middle_of_a_study(explorer):
     async with explorer(tab="study") as app:
         await app.pilot.press("e", "enter")
