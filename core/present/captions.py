@@ -63,7 +63,11 @@ def model_title(run: Run, among: Sequence[Run]) -> str:
 
 
 def curve_name(run: StudyRun, code: str) -> str:
-    return english_name(code) + (" (source)" if code == run.source else "")
+    return english_name(code) + source_mark(run, code)
+
+
+def source_mark(run: StudyRun, code: str) -> str:
+    return " (source)" if code == run.source else ""
 
 
 def task_title(run: StudyRun) -> str:

@@ -22,6 +22,7 @@ from thinkin.core.present.captions import (
     probe_remarks,
     provenance,
     sample_line,
+    source_mark,
     task_title,
 )
 from thinkin.core.present.kind import ResultKind
@@ -95,7 +96,7 @@ def _summary_table(run: StudyRun, summary: Summary) -> Table:
                 "lead over the target": with_interval(lead, at, signed) if lead else "",
             }
         )
-    names = {code: f"{code} (source)" if code == run.source else code for code in run.curves}
+    names = {code: code + source_mark(run, code) for code in run.curves}
     return summary_table(summary, names, {name: [row[name] for row in more] for name in more[0]})
 
 
@@ -202,7 +203,7 @@ def sweep_table(runs: Sequence[StudyRun]) -> Table:
         }
         figures = percent(run.accuracy), *(peaks.get(code, "") for code in codes)
         rows.append((model_title(run, runs), *figures, takeover_cell(summary)))
-    names = (f"{code} (source)" if code == runs[0].source else code for code in codes)
+    names = (code + source_mark(runs[0], code) for code in codes)
     title = f"{task_title(runs[0])}: each language's peak (layer) and middle share"
     return Table(("", "accuracy", *names, "takeover"), rows, title)
 

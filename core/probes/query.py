@@ -33,5 +33,9 @@ class LensQuery(msgspec.Struct, frozen=True, omit_defaults=True):
             raise InputError("The number of tokens to generate cannot be negative.")
         if not 1 <= self.top_k <= MAX_TOP_K:
             raise InputError(f"Top k must be between 1 and {MAX_TOP_K}, not {self.top_k}.")
-        if len(self.pins) > MAX_PINS:
-            raise InputError(f"At most {MAX_PINS} tokens can be pinned. Unpin some.")
+        check_pins(self.pins)
+
+
+def check_pins(pins: tuple[int | str, ...]) -> None:
+    if len(pins) > MAX_PINS:
+        raise InputError(f"At most {MAX_PINS} tokens can be pinned. Unpin some.")

@@ -55,6 +55,11 @@ def add_encoding_argument(parser: ArgumentParser, of: str) -> None:
     parser.add_argument("--encoding", metavar="NAME", help=f"of {of}, if not Unicode: cp932, …")
 
 
+def add_colour_argument(parser: ArgumentParser) -> None:
+    measures = "entropy, probability, kl, next-rank, language, …"
+    parser.add_argument("--colour", metavar="MEASURE", help=measures)
+
+
 def add_options(
     add: Callable[..., object], struct: Any, *names: str, required: bool = False
 ) -> None:
@@ -126,7 +131,7 @@ def lens(parser: ArgumentParser) -> None:
     add("--languages", action="store_true", help="each language's share of every cell")
     add("--chat", action="store_true", help="wrap the prompt in the model's chat template")
     add("--generate", type=int, default=0, metavar="N", help="continue by up to N top tokens")
-    add("--colour", metavar="MEASURE", help="entropy, probability, kl, next-rank, language, …")
+    add_colour_argument(parser)
     add_encoding_argument(parser, "standard input")
     add_result_arguments(parser)
     add_probe_arguments(parser)
@@ -184,7 +189,7 @@ def export(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="a result saved with -o, or from the explorer")
     add("-o", "--output", required=True, metavar="OUT", help=".csv .svg .png .pdf .html")
-    add("--colour", metavar="MEASURE", help="entropy, probability, kl, next-rank, language, …")
+    add_colour_argument(parser)
     add("--from-layer", type=_layer, default=0, metavar="N", help="leave out the layers below N")
     add(
         "--positions",

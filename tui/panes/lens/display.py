@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from thinkin.core.hub.spec import ModelSpec
 from thinkin.core.present.shading import LANGUAGE, LEADING_LANGUAGE, colourings
-from thinkin.core.support.limits import MAX_PINS
+from thinkin.core.probes.query import check_pins
 from thinkin.data.errors import InputError
 from thinkin.tui.dialogs.choice import Choice
 from thinkin.tui.dialogs.form import Field, Form
@@ -37,8 +37,7 @@ class Display:
 
     def _set_pins(self, tokens: tuple[int, ...]) -> None:
         self.context.require_live()
-        if len(tokens) > MAX_PINS:
-            raise InputError(f"At most {MAX_PINS} tokens can be pinned. Unpin some.")
+        check_pins(tokens)
         if spec := self.cursor.tracker.spec:
             self.context.update(pins=self.context.workspace.pins | {spec.name: tokens})
 
